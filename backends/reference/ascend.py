@@ -1,0 +1,1 @@
+"""Ascend's packed requantization words, and the layers that consume them."""

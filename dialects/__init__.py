@@ -1,0 +1,1 @@
+"""The IR: the `nn`, `quant` and `cpu` dialects, and what reads, checks and prints a model."""

@@ -1,0 +1,1 @@
+"""Normalization on integers."""

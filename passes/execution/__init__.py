@@ -1,0 +1,5 @@
+"""Running a model: what `quantir.compile` returns, and what calibration uses."""
+
+from .runner import Runner
+
+__all__ = ["Runner"]
