@@ -1,0 +1,52 @@
+"""Pools of any spatial rank."""
+
+from typing import Any
+
+from ....dialects import nn
+from ....dialects.base import Operand
+from ....dialects.tensors import info
+from ..converters import Ints, Value, converts
+from .layouts import Layout, per_axis, window
+
+
+def _pool(
+    data: Value,
+    *,
+    rank: int,
+    op: type[nn.PoolOp],
+    pool_size: Ints,
+    strides: Ints = (),
+    dilation: Ints = (),
+    padding: Ints = (),
+    layout: str = "",
+    out_layout: str = "",
+    ceil_mode: bool = False,
+    count_include_pad: bool = False,
+) -> Operand:
+    layouts = Layout(rank, layout, out_layout)
+    data = layouts.enter(data)
+    options: dict[str, Any] = window(rank, strides, padding, dilation) | {"kernel": per_axis(pool_size, rank)}
+    if ceil_mode:
+        # Unlike torch and ONNX, TVM keeps a last window that starts in the padding.
+        options["overhang"] = [stride - 1 for stride in options["strides"]]
+    if count_include_pad:
+        options["count_padding"] = True
+    return layouts.leave(op(data, **options))
+
+
+def _adaptive_pool(
+    data: Value, *, rank: int, kind: str, output_size: Ints = (), layout: str = "", out_layout: str = ""
+) -> Operand:
+    layouts = Layout(rank, layout, out_layout)
+    data = layouts.enter(data)
+    size = per_axis(output_size, rank) or info(data).shape[2:]
+    return layouts.leave(nn.AdaptivePoolOp(data, kind=kind, size=size))
+
+
+for _rank in (1, 2, 3):
+    converts(f"nn.avg_pool{_rank}d", rank=_rank, op=nn.AvgPoolOp)(_pool)
+    converts(f"nn.max_pool{_rank}d", rank=_rank, op=nn.MaxPoolOp, count_include_pad=False)(_pool)
+    for _kind in ("avg", "max"):
+        converts(f"nn.adaptive_{_kind}_pool{_rank}d", rank=_rank, kind=_kind)(_adaptive_pool)
+for _kind in ("avg", "max"):
+    converts(f"nn.global_{_kind}_pool2d", rank=2, kind=_kind, output_size=(1, 1))(_adaptive_pool)
