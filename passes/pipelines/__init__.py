@@ -1,0 +1,1 @@
+"""Pipelines given as text: finding their passes, reading their options, and checking what each pass promises."""
