@@ -1,0 +1,1 @@
+"""What the float passes share: reasoning about views, scalar arithmetic and weights."""
