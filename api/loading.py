@@ -11,13 +11,14 @@ from xdsl.dialects.builtin import ModuleOp
 
 from ..dialects import graph
 from ..dialects.errors import Place, QuantirError
+from ..dialects.names import input_names, read_location
 from ..dialects.shapes import solve_sizes, specialize
 from ..frontends.binding import Binding, Params
 
 Shapes: TypeAlias = Mapping[str, Sequence[int]]
 
 _BINARY_FRONTENDS = {".onnx": "onnx", ".pt2": "torch"}
-_PADDLE_SUFFIXES = (".pdmodel", ".pdiparams", ".json", "")
+_PADDLE_SUFFIXES = (".pdmodel", ".pdiparams", ".json", "__model__")
 _NOT_MODELS = {
     **dict.fromkeys((".so", ".dylib", ".dll"), "a native export is code, which only `quantir.compile` opens"),
     **dict.fromkeys((".pt", ".pth", ".pkl", ".ckpt"), "a pickle could run code; export the model as .pt2 or .onnx"),
@@ -70,8 +71,12 @@ def parse(
 
 
 def _is_paddle(file: Path) -> bool:
-    if not file.is_dir() and (file.suffix.lower() not in _PADDLE_SUFFIXES or not file.is_file()):
-        return False
+    if not file.is_dir():
+        if not file.name.lower().endswith(_PADDLE_SUFFIXES) or not file.is_file():
+            return False
+        with file.open("rb") as stream:
+            if b'"root"' in stream.read(32):  # TVM's JSON
+                return False
     from ..frontends import paddle
 
     return paddle.is_paddle(file)
@@ -81,6 +86,10 @@ def _bound(module: ModuleOp, binding: Binding | None, shapes: Shapes | None) -> 
     if binding:
         binding.bind(graph.main(module))
         binding.require_complete(graph.main(module), shapes or {})
-    if shapes and (sizes := solve_sizes(graph.main(module), shapes)):
-        specialize(graph.main(module), sizes)
+    if shapes:
+        function = graph.main(module)
+        # A frontend has already used the shape of a tensor inside the model.
+        inner = {name for op in function.body.block.ops for name in read_location(op)[0]} - {*input_names(function)}
+        if sizes := solve_sizes(function, {name: shape for name, shape in shapes.items() if name not in inner}):
+            specialize(function, sizes)
     return module

@@ -11,8 +11,15 @@ from ..dialects.tensors import Array
 
 LIST_MAGIC = struct.pack("<Q", 0xF7E58D4F05049CB7)
 _ARRAY_MAGIC = 0xDD5E40F096B4A13F
-_KINDS = {0: "i", 1: "u", 2: "f", 6: "b"}
 _BFLOAT = 4
+_DTYPES = {
+    **{(code, 8 * size): f"{kind}{size}" for code, kind in enumerate("iu") for size in (1, 2, 4, 8)},
+    **{(2, 8 * size): f"f{size}" for size in (2, 4, 8)},
+    (1, 1): "b1",
+    (6, 8): "b1",
+    (_BFLOAT, 16): "u2",
+}
+"""By DLPack's code and number of bits."""
 
 
 class ArrayReader:
@@ -33,8 +40,7 @@ class ArrayReader:
         if magic != _ARRAY_MAGIC or rank > MAX_RANK:
             raise ValueError("an array's header is damaged")
         *shape, length = self._unpack(f"<{rank + 1}Q")
-        kind = "b" if (code, bits) == (1, 1) else "u" if (code, bits) == (_BFLOAT, 16) else _KINDS.get(code)
-        if lanes != 1 or (name := f"{kind}{-(-bits // 8)}") not in "b1 i1 i2 i4 i8 u1 u2 u4 u8 f2 f4 f8".split():
+        if lanes != 1 or (name := _DTYPES.get((code, bits))) is None:
             raise ValueError(f"an array has an element type of code {code} and {bits} bits, which is not supported")
         if math.prod(shape) * np.dtype(name).itemsize != length:
             raise ValueError(f"an array of shape {shape} cannot have {length} bytes")

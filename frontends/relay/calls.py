@@ -10,7 +10,8 @@ from ...dialects import base, nn, params
 from ...dialects.errors import suggest
 from ...dialects.nn import build
 from ...dialects.tensors import is_typed, require
-from .converters import MAX_FIELDS, OPS, Unsupported, convert, element
+from ..lowering.unsupported import Unsupported
+from .converters import MAX_FIELDS, OPS, convert, element
 
 _DEFAULTS = {"dtype": "int8", "axis": -1, "min": -127, "max": 127, "zero_point": 0}
 """What a call of a registered op may leave out, although MLIR text must spell it."""

@@ -16,12 +16,13 @@ from xdsl.utils.exceptions import VerifyException
 from ...dialects.dims import Dim, Expr
 from ...dialects.errors import suggest
 from ...dialects.tensors import ELEMENT_TYPES, DType, require
+from ..lowering.unsupported import Unsupported, choose
 
 Value: TypeAlias = SSAValue
 Values: TypeAlias = Sequence[SSAValue]
 Ints: TypeAlias = Sequence[int]
 Dims: TypeAlias = Sequence[Dim]
-Pairs: TypeAlias = Sequence[Sequence[int]]
+Pairs: TypeAlias = Sequence[Sequence[Dim]]
 Converter = TypeVar("Converter", bound=Callable[..., Any])
 
 OPS: dict[str, Callable[..., Any]] = {}
@@ -30,11 +31,12 @@ OPS: dict[str, Callable[..., Any]] = {}
 MAX_FIELDS = 2**16
 """How many tensors a tuple may hold."""
 
+INT32 = np.dtype("int32")
 _DTYPES = {dtype.name: dtype for dtype in ELEMENT_TYPES} | {"uint1": np.dtype(bool)}
 
 
-class Unsupported(Exception):
-    """A valid call that has no counterpart here. It becomes an opaque op, with this reason."""
+class Rewriting(partial[Any]):
+    """A converter that takes a call's operands and attributes as they are, to make another call of them."""
 
 
 def converts(*names: str, **variants: Any) -> Callable[[Converter], Converter]:
@@ -59,21 +61,13 @@ def forwarding(target: Callable[..., Any]) -> Callable[[Converter], Converter]:
     return declare
 
 
-def supports(condition: object, what: str) -> None:
-    if not condition:
-        raise Unsupported(f"{what} is not supported")
-
-
-def pick(table: Mapping[Any, Any], key: Any, attribute: str) -> Any:
-    supports(key in table, f"{attribute}={key!r}")
-    return table[key]
-
-
 def element(name: Any) -> DType:
-    return pick(_DTYPES, str(name), "dtype")
+    return choose(_DTYPES, str(name), "dtype")
 
 
 def convert(converter: Callable[..., Any], operands: Sequence[Any], attributes: Mapping[str, Any]) -> Any:
+    if isinstance(converter, Rewriting):
+        return converter(operands, attributes)
     positional, least, keywords = _signature(converter)
     wanted = least if least == len(positional) else f"{least} to {len(positional)}"
     require(least <= len(operands) <= len(positional), f"takes {wanted} operands, but got {len(operands)}")
@@ -117,6 +111,10 @@ def _is_integer(value: Any) -> bool:
     return isinstance(value, int) and -(2**63) <= value < 2**63
 
 
+def _is_dim(value: Any) -> bool:
+    return isinstance(value, Expr) or _is_integer(value)
+
+
 def _one_or_more(fits: Callable[[Any], bool]) -> _Kind:
     return _Kind(
         "a list of integers",
@@ -134,8 +132,8 @@ _KINDS: dict[Any, _Kind] = {
     str: _Kind("a string", _instances(str)),
     DType: _Kind("an element type", _instances(str), element),
     Ints: _one_or_more(_is_integer),
-    Dims: _one_or_more(lambda value: isinstance(value, Expr) or _is_integer(value)),
-    Pairs: _Kind("a list of pairs", _list_of(lambda pair: _list_of(_is_integer)(pair) and len(pair) == 2)),
+    Dims: _one_or_more(_is_dim),
+    Pairs: _Kind("a list of pairs", _list_of(lambda pair: _list_of(_is_dim)(pair) and len(pair) == 2)),
     Any: _Kind("anything", lambda value: True),
 }
 

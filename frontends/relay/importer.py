@@ -7,7 +7,8 @@ from typing import Any
 
 import numpy as np
 from xdsl.dialects.builtin import ModuleOp
-from xdsl.ir import Attribute, BlockArgument, SSAValue
+from xdsl.ir import Attribute, BlockArgument, OpResult, SSAValue
+from xdsl.rewriter import Rewriter
 from xdsl.utils.exceptions import VerifyException
 
 from ...dialects import graph, nn
@@ -15,14 +16,16 @@ from ...dialects.dims import Expr
 from ...dialects.errors import Place, QuantirError
 from ...dialects.limits import MAX_NESTING
 from ...dialects.nn import build
-from ...dialects.tensors import Array, Tensor, is_typed, require, tensor_type
+from ...dialects.tensors import Array, Tensor, info, is_typed, require, tensor_type
 from ..binding import Binding
+from ..lowering.sizes import folded, known
+from ..lowering.unsupported import Unsupported
 from . import syntax
 from .calls import Opaque, call_op, flatten, opaque
-from .converters import Unsupported
 from .literals import array_of, attribute_of
 from .naming import Names
 from .ops.annotations import SIMULATED_QUANTIZE
+from .ops.sources import SHAPE_OPS
 from .scopes import Closure, Scope
 from .syntax import Node
 from .types import Dimensions, declared_type, require_result
@@ -48,6 +51,7 @@ class Importer:
         self.globals.values = {name: Closure(body, self.globals) for name, body in self.program.functions.items()}
         self.constants: dict[int, SSAValue] = {}
         self.parameters: set[str] = set()
+        self.sizes: set[SSAValue] = set()
         self.unread: set[SSAValue] = set()
         self.active: set[syntax.Function] = set()
         self.evaluated: set[Node] = set()
@@ -154,10 +158,19 @@ class Importer:
         for name, expression in node.bindings:
             require(name, "free_var may only stand outside a function")
             value = self.evaluate(expression, scope)
+            if isinstance(value, OpResult) and isinstance(value.op, nn.OpaqueOp) and not value.first_use:
+                value = self.reshaped(value, self.shapes.get(name[1:], self.shapes.get(expression.span or name)))
             scope = scope.bind(name, value)
             if isinstance(value, SSAValue):
                 self.names.variable(value, name[1:])
         return self.evaluate(node.result, scope)
+
+    def reshaped(self, value: OpResult, shape: Sequence[int] | None) -> SSAValue:
+        """An opaque result with the shape that the user gave it, so that the ops after it can be imported."""
+        if shape is None:
+            return value
+        type = tensor_type(shape, info(value).dtype if is_typed(value) else np.float32)
+        return Rewriter.replace_value_with_new_type(value, type)
 
     def constant(self, node: syntax.Meta) -> SSAValue:
         require(node.kind == "relay.Constant", f"meta[{node.kind}] is no tensor")
@@ -197,6 +210,10 @@ class Importer:
             return self.opaque(name, operands, node, **details.args[0])
         except VerifyException as error:
             raise VerifyException(f"{name}: {error}") from None
+        # Shape arithmetic is evaluated at once, so that a `dyn` op finds its attribute however long the way there.
+        is_on_sizes = name in SHAPE_OPS or not self.sizes.isdisjoint(flatten(operands))
+        if is_on_sizes and isinstance(result, SSAValue) and known(result := folded(result)) is not None:
+            self.sizes.add(result)
         return tuple(self.define(v, node) for v in result) if isinstance(result, tuple) else self.define(result, node)
 
     def opaque(self, name: str, operands: Sequence[Any], node: Node, **details: Any) -> Any:

@@ -12,17 +12,19 @@ from ...dialects.errors import Place, QuantirError
 from ..tvm_arrays import ArrayReader
 
 # Every field is written as a string, so only its name tells a number from the index of another object.
-_NUMBER_FIELDS = frozenset(
-    """a_max a_min align_corners allowzero alpha axis beta bias block_size ceil_mode center count_include_pad
-    cubic_alpha cubic_exclude depth dilation_value eps epsilon exclude extrapolation_value groups is_ascend
-    is_lshift_required is_rshift_required keepdims kind lhs_axis lhs_begin mask_value multiplier num_groups num_newaxis
-    pad_value rate rhs_axis rhs_begin right sample_ratio scale scale_d scale_h scale_w select_last_index shift sign
-    spatial_scale transpose_a transpose_b unbiased upper""".split()
+_NUMBER_FIELD = re.compile(
+    "a_max|a_min|align_corners|allowzero|alpha|axis|beta|bias|block_size|ceil_mode|center|count_include_pad|"
+    "cubic_alpha|cubic_exclude|depth|dilation_value|eps|epsilon|exclude|extrapolation_value|groups|is_ascend|"
+    "is_lshift_required|is_rshift_required|keepdims|kind|lhs_axis|lhs_begin|mask_value|multiplier|num_groups|"
+    "num_newaxis|pad_value|rate|rhs_axis|rhs_begin|right|sample_ratio|scale|scale_d|scale_h|scale_w|"
+    "select_last_index|shift|sign|spatial_scale|transpose_a|transpose_b|unbiased|upper"
 )
 _OBJECT_AXIS = re.compile(
     r"(ScatterElements|Gather|Take|Stack|Repeat|Reverse|Squeeze|Scanop|Reduce|Variance|L2Normalize)Attrs$"
 )
-_DEEPEST_LIST = 2
+_FORMER_MEANINGS = {"relay.attrs.BatchMatmulAttrs": {"transpose_b": "1"}}
+"""What an op did before it had a field."""
+_DEEPEST = 4
 
 
 class ObjectGraph:
@@ -71,10 +73,14 @@ class ObjectGraph:
             return binascii.a2b_base64(node["repr_b64"]).decode(errors="replace")
         return str(node.get("repr_str", node.get("global_key", "")))
 
+    def name(self, index: int) -> str:
+        """The name of an op, a variable or a constructor."""
+        return self.string(self.field(index, "name_hint") if "attrs" in self.node(index) else index)
+
     def value(self, index: int, depth: int = 0) -> Any:
         """An object as a Python value: None for one that is no number, string, list, array or set of attributes."""
         if index not in self._values:
-            if depth > _DEEPEST_LIST + 1:
+            if depth > _DEEPEST:
                 raise ValueError("an attribute is nested too deeply")
             self._values[index] = self._decode(index, depth + 1)
         return self._values[index]
@@ -104,12 +110,13 @@ class ObjectGraph:
                 encoded = self.document["b64ndarrays"][self.field(index, "data")]
                 return ArrayReader(binascii.a2b_base64(encoded)).array()
         if kind.endswith("Attrs") and kind != "DictAttrs":
-            return {name: self._attribute(kind, name, text, depth) for name, text in node.get("attrs", {}).items()}
+            fields = _FORMER_MEANINGS.get(kind, {}) | node.get("attrs", {})
+            return {name: self._attribute(kind, name, text, depth) for name, text in fields.items()}
         return None
 
     def _attribute(self, kind: str, name: str, text: str, depth: int) -> Any:
         is_object_axis = name == "axis" and _OBJECT_AXIS.search(kind)
-        if (name in _NUMBER_FIELDS and not is_object_axis) or (name == "size" and kind.endswith("LRNAttrs")):
+        if (_NUMBER_FIELD.fullmatch(name) and not is_object_axis) or (name == "size" and kind.endswith("LRNAttrs")):
             return _number(text)
         return self.value(int(text), depth) if text.isdigit() else text
 

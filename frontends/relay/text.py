@@ -19,8 +19,16 @@ _CONSTANT = re.compile(r"meta\[relay\.Constant\]\[(\d{1,9})\][ \t]*/\* ty=([^=*\
 _KINDS = {"f": "float", "i": "int", "u": "uint"}
 _WORDS = {"True": Literal(True, "bool"), "False": Literal(False, "bool"), "None": Literal(None)}
 _INFIX = {
-    **{"+": "add", "-": "subtract", "*": "multiply", "/": "divide", "==": "equal", "!=": "not_equal"},
-    **{"<": "less", "<=": "less_equal", ">": "greater", ">=": "greater_equal"},
+    "+": "add",
+    "-": "subtract",
+    "*": "multiply",
+    "/": "divide",
+    "==": "equal",
+    "!=": "not_equal",
+    "<": "less",
+    "<=": "less_equal",
+    ">": "greater",
+    ">=": "greater_equal",
 }
 _CONTINUATIONS = {"PLUS", "MINUS", "STAR", "SLASH", "COMPARISON", "INDEX"}
 _TOKENS = {"CLOSE": "')'", "VARIABLE": "a variable", "NAME": "a name", "NUMBER": "a number", "$END": "the end"}
@@ -161,7 +169,8 @@ class _Builder(Transformer[Token, Any]):
             value = float(digits) if kind == "f" else int(digits)
         except ValueError:
             raise _Mistake(f"'{token[:40]}' is no number", token) from None
-        return Literal(value, f"{_KINDS[kind]}{bits or 32}", **_at(token))
+        bits = bits or (64 if not suffix and kind == "i" and not -(2**31) <= value < 2**31 else 32)
+        return Literal(value, f"{_KINDS[kind]}{bits}", **_at(token))
 
     def string(self, token: Token) -> Literal:
         return Literal(token[1:-1], **_at(token))

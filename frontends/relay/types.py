@@ -7,8 +7,9 @@ from xdsl.ir import SSAValue
 
 from ...dialects.dims import Dim, symbol
 from ...dialects.tensors import Tensor, info, is_typed, may_match, require
+from ..lowering.unsupported import Unsupported
 from . import syntax
-from .converters import Unsupported, element
+from .converters import element
 
 
 def declared_type(node: syntax.Node) -> syntax.Type:

@@ -1,3 +1,18 @@
 """The converters, by family. Importing a module registers its ops."""
 
-from . import annotations, elementwise, layers, norms, pools, qnn, reductions, shapes, sources  # noqa: F401
+from . import (  # noqa: F401
+    annotations,
+    blocks,
+    dynamic,
+    elementwise,
+    images,
+    indexing,
+    layers,
+    norms,
+    pools,
+    qnn,
+    qnn_layers,
+    reductions,
+    shapes,
+    sources,
+)

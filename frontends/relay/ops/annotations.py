@@ -4,11 +4,13 @@ from typing import Any
 
 import numpy as np
 
-from ....dialects import quant
+from ....dialects import nn, quant
 from ....dialects.base import Operand
 from ....dialects.nn import build
-from ....dialects.tensors import DType
-from ..converters import Value, converts, pick, supports
+from ....dialects.tensors import DType, info
+from ...lowering.arithmetic import add, mul
+from ...lowering.unsupported import choose, support
+from ..converters import Ints, Value, converts
 
 SIMULATED_QUANTIZE = "relay.op.annotation.simulated_quantize"
 
@@ -17,8 +19,8 @@ SIMULATED_QUANTIZE = "relay.op.annotation.simulated_quantize"
 def _simulated_quantize(
     data: Value, scale: Value, low: Value, high: Value, *, kind: int, sign: bool = True, rounding: str = "round"
 ) -> Operand:
-    supports(rounding == "round", f"rounding={rounding!r}")
-    role = pick({1: "input", 2: "weight", 3: "activation"}, kind, "kind")
+    support(rounding == "round", f"its rounding is {rounding!r}")
+    role = choose({1: "input", 2: "weight", 3: "activation"}, kind, "kind")
     lowest, highest = build.array_of(low), build.array_of(high)
     if lowest is None or highest is None:
         # Before calibration these are free variables. The range is the one that calibration gives by default.
@@ -41,6 +43,26 @@ def _stop_fusion(data: Value) -> Operand:
 @converts("fixed_point_multiply")
 def _fixed_point_multiply(data: Value, *, multiplier: int, shift: int) -> Operand:
     return quant.FixedPointMultiplyOp(data, multiplier=multiplier, shift=shift, ties="up")
+
+
+@converts("fixed_point_multiply_per_axis")
+def _fixed_point_multiply_per_axis(
+    data: Value,
+    multiplier: Value,
+    left: Value,
+    right: Value,
+    *,
+    axes: Ints,
+    is_lshift_required: bool = False,
+    is_rshift_required: bool = False,
+) -> Operand:
+    """The right shift counts whether it is called required or not."""
+    shape, dtype = info(data)
+    spread = [size if axis in axes else 1 for axis, size in enumerate(shape)]
+    multiplier, left, right = (build.reshape(build.cast(x, np.int64), spread) for x in (multiplier, left, right))
+    wide = nn.ShiftLeftOp(build.cast(data, np.int64), left) if is_lshift_required else build.cast(data, np.int64)
+    half = nn.ShiftLeftOp(np.int64(1), add(right, 30))
+    return build.cast(nn.ShiftRightOp(add(mul(wide, multiplier), half), add(right, 31)), dtype)
 
 
 @converts("copy", "annotation.checkpoint", "annotation.bitpack_start", "annotation.bitpack_end")

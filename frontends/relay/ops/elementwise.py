@@ -1,6 +1,7 @@
 """Ops that work element by element."""
 
 import math
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -9,22 +10,53 @@ from ....dialects import nn
 from ....dialects.base import Operand, TensorOp
 from ....dialects.nn import build
 from ....dialects.tensors import DType, info
+from ...lowering import activations, arithmetic
 from ..converters import Value, converts
 
 _UNARY: dict[str, type[TensorOp]] = {
-    **{"abs": nn.AbsOp, "negative": nn.NegOp, "sign": nn.SignOp, "sqrt": nn.SqrtOp, "rsqrt": nn.RsqrtOp},
-    **{"exp": nn.ExpOp, "log": nn.LogOp, "erf": nn.ErfOp, "tanh": nn.TanhOp, "sigmoid": nn.SigmoidOp},
-    **{"fast_exp": nn.ExpOp, "fast_erf": nn.ErfOp, "fast_tanh": nn.TanhOp, "nn.relu": nn.ReluOp},
-    **{"logical_not": nn.NotOp, "bitwise_not": nn.NotOp},
+    "abs": nn.AbsOp,
+    "negative": nn.NegOp,
+    "sign": nn.SignOp,
+    "sqrt": nn.SqrtOp,
+    "rsqrt": nn.RsqrtOp,
+    "exp": nn.ExpOp,
+    "log": nn.LogOp,
+    "erf": nn.ErfOp,
+    "tanh": nn.TanhOp,
+    "sigmoid": nn.SigmoidOp,
+    "fast_exp": nn.ExpOp,
+    "fast_erf": nn.ErfOp,
+    "fast_tanh": nn.TanhOp,
+    "nn.relu": nn.ReluOp,
+    "logical_not": nn.NotOp,
+    "bitwise_not": nn.NotOp,
 }
 _BINARY: dict[str, type[TensorOp]] = {
-    **{"add": nn.AddOp, "subtract": nn.SubOp, "multiply": nn.MulOp, "divide": nn.DivOp, "power": nn.PowOp},
-    **{"floor_divide": nn.FloorDivOp, "floor_mod": nn.ModOp, "mod": nn.RemOp, "trunc_mod": nn.RemOp},
-    **{"maximum": nn.MaxOp, "minimum": nn.MinOp, "left_shift": nn.ShiftLeftOp, "right_shift": nn.ShiftRightOp},
-    **{"equal": nn.EqualOp, "not_equal": nn.NotEqualOp, "less": nn.LessOp, "less_equal": nn.LessEqualOp},
-    **{"greater": nn.GreaterOp, "greater_equal": nn.GreaterEqualOp},
-    **{"logical_and": nn.AndOp, "logical_or": nn.OrOp, "logical_xor": nn.XorOp},
-    **{"bitwise_and": nn.AndOp, "bitwise_or": nn.OrOp, "bitwise_xor": nn.XorOp},
+    "add": nn.AddOp,
+    "subtract": nn.SubOp,
+    "multiply": nn.MulOp,
+    "divide": nn.DivOp,
+    "power": nn.PowOp,
+    "floor_divide": nn.FloorDivOp,
+    "floor_mod": nn.ModOp,
+    "mod": nn.RemOp,
+    "trunc_mod": nn.RemOp,
+    "maximum": nn.MaxOp,
+    "minimum": nn.MinOp,
+    "left_shift": nn.ShiftLeftOp,
+    "right_shift": nn.ShiftRightOp,
+    "equal": nn.EqualOp,
+    "not_equal": nn.NotEqualOp,
+    "less": nn.LessOp,
+    "less_equal": nn.LessEqualOp,
+    "greater": nn.GreaterOp,
+    "greater_equal": nn.GreaterEqualOp,
+    "logical_and": nn.AndOp,
+    "logical_or": nn.OrOp,
+    "logical_xor": nn.XorOp,
+    "bitwise_and": nn.AndOp,
+    "bitwise_or": nn.OrOp,
+    "bitwise_xor": nn.XorOp,
 }
 _MATH = ("sin", "cos", "tan", "asin", "acos", "atan", "sinh", "cosh", "asinh", "acosh", "atanh", "log2", "log10")
 
@@ -58,16 +90,11 @@ def _trunc_divide(lhs: Value, rhs: Value) -> Operand:
     return _to_whole(nn.DivOp(lhs, rhs).result, op=nn.MathOp, options={"function": "trunc"})
 
 
-@converts("isnan")
-def _is_nan(data: Value) -> Operand:
-    return nn.NotEqualOp(data, data)
-
-
-@converts("isinf", compare=nn.EqualOp)
-@converts("isfinite", compare=nn.LessOp)
-def _against_infinity(data: Value, *, compare: type[TensorOp]) -> Operand:
-    magnitude = nn.AbsOp(data if info(data).dtype.kind == "f" else build.cast(data, np.float32))
-    return compare(magnitude, build.like(math.inf, magnitude))
+@converts("isnan", test=arithmetic.is_nan)
+@converts("isinf", test=arithmetic.is_inf)
+@converts("isfinite", test=lambda x: arithmetic.less(nn.AbsOp(x), math.inf))
+def _classify(data: Value, *, test: Callable[[Value], Value]) -> Operand:
+    return test(data if info(data).dtype.kind == "f" else build.cast(data, np.float32))
 
 
 @converts("clip")
@@ -97,8 +124,7 @@ def _leaky_relu(data: Value, *, alpha: float = 0.25) -> Operand:
 
 @converts("nn.prelu")
 def _prelu(data: Value, alpha: Value, *, axis: int = 1) -> Operand:
-    scaled = nn.MulOp(data, build.along(alpha, axis, info(data).rank))
-    return nn.WhereOp(nn.GreaterOp(data, build.like(0, data)), data, scaled)
+    return activations.prelu(data, build.along(alpha, axis, info(data).rank))
 
 
 @converts("nn.bias_add")

@@ -1,5 +1,6 @@
 """Convolutions and matrix products, on floats and on integers. The `qnn` forms add zero points."""
 
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -8,7 +9,11 @@ from ....dialects import nn, quant
 from ....dialects.base import Operand, as_value
 from ....dialects.nn import build
 from ....dialects.tensors import DType, info, require
-from ..converters import OPS, Ints, Value, converts, forwarding
+from ...lowering.movement import repeat
+from ...lowering.products import einsum
+from ...lowering.sizes import known
+from ...lowering.windows import transposed_conv_weight
+from ..converters import OPS, Ints, Value, Values, converts, forwarding
 from .layouts import Layout, per_axis, relayout, spatial_axes, window
 
 ZeroPoints = tuple[Value, Value] | None
@@ -39,16 +44,13 @@ def _conv(
     require(per_axis(kernel_size, rank) in ((), tuple(kernel)), f"kernel_size is not the weight's {kernel}")
     require(groups > 0, "groups must be positive")
     options: dict[str, Any] = window(rank, strides, padding, dilation) | {"groups": groups}
-    is_multiplier_form = not transposed and 1 < groups == first == info(data).shape[1]
-    if zero_points and not transposed and (not is_multiplier_form or build.shape_of(zero_points[1]) in ((), (first,))):
-        weight = centred(weight, zero_points[1], 0)
-        zero_points = zero_points[0], build.constant(0, np.int32)
     if transposed:
-        grouped = build.reshape(weight, [groups, first // groups, second, *kernel]) if groups > 1 else weight
-        swapped = build.move_axis(grouped, int(groups > 1), 1 + (groups > 1))
-        weight = build.reshape(swapped, [groups * second, first // groups, *kernel])
+        weight = transposed_conv_weight(weight, groups) if groups > 1 else build.move_axis(weight, 0, 1)
         options["output_padding"] = per_axis(output_padding, rank) if any(output_padding) else ()
-    elif is_multiplier_form:
+    elif 1 < groups == first == info(data).shape[1]:
+        # A depthwise kernel is [channels, multiplier, ...], and may have one zero point for each channel.
+        if zero_points and second != 1 and build.shape_of(zero_points[1]) == (first,):
+            zero_points = zero_points[0], repeat(zero_points[1], second, 0)
         weight = build.reshape(weight, [first * second, 1, *kernel])
     outputs = info(weight).shape[0]
     require(channels in (None, outputs), f"channels is {channels}, but the weight gives {outputs}")
@@ -73,6 +75,23 @@ def _matmul(
     columns = info(result).shape[-1]
     require(units in (None, columns), f"units is {units}, but the weight gives {columns}")
     return build.squeeze(result, [0]) if is_vector else result
+
+
+@forwarding(partial(_matmul, zero_points=None))
+def _batch_matmul(lhs: Value, rhs: Value, *, zero_points: ZeroPoints, **options: Any) -> Operand:
+    """Before TVM 0.8 this op had no attributes, and always transposed. Its shapes can still tell."""
+    left, right = info(lhs).shape, info(rhs).shape
+    if not options.keys() & {"transpose_a", "transpose_b"} and left[-1] == right[-1] != right[-2]:
+        options["transpose_b"] = True
+    return _matmul(lhs, rhs, zero_points=zero_points, **options)
+
+
+@converts("nn.contrib_dense_pack")
+def _dense_pack(
+    data: Value, weight: Value, *, units: int | None = None, out_dtype: DType | None = None, weight_layout: str = "NC"
+) -> Operand:
+    weight = relayout(weight, weight_layout, "NC")
+    return _matmul(data, weight, zero_points=None, out_dtype=out_dtype, transpose_b=True)
 
 
 def _product(
@@ -104,7 +123,7 @@ def single(parameter: Value) -> Value:
 
 def centred(weight: Value, zero_point: Value, axis: int) -> Value:
     """The weight less its zero point, in the narrowest type that is sure to hold it."""
-    zero, tensor = build.array_of(zero_point), info(weight)
+    zero, tensor = known(zero_point), info(weight)
     if zero is not None and not zero.any():
         return weight
     require(tensor.dtype.kind in "iu", f"the weight must be integer, but is {tensor.dtype}")
@@ -112,10 +131,15 @@ def centred(weight: Value, zero_point: Value, axis: int) -> Value:
     difference = as_value(nn.SubOp(build.cast(weight, np.int32), offset))
     if zero is None:
         return difference
-    whole, known = np.iinfo(tensor.dtype), build.array_of(weight)
-    low, high = (whole.min, whole.max) if known is None else (int(known.min()), int(known.max()))
+    whole, values = np.iinfo(tensor.dtype), build.array_of(weight)
+    low, high = (whole.min, whole.max) if values is None else (int(values.min()), int(values.max()))
     reach = max(high - int(zero.min()), int(zero.max()) - low - 1)
     return build.cast(difference, np.int8 if reach < 2**7 else np.int16 if reach < 2**15 else np.int32)
+
+
+@converts("einsum")
+def _einsum(operands: Values, *, equation: str) -> Operand:
+    return einsum(equation, operands)
 
 
 def _with_zero_points(name: str) -> None:
@@ -133,6 +157,7 @@ for _rank in (1, 2, 3):
     converts(f"nn.conv{_rank}d_transpose", rank=_rank, transposed=True, zero_points=None)(_conv)
 converts("nn.contrib_conv2d_NCHWc", "nn.contrib_depthwise_conv2d_NCHWc")(OPS["nn.conv2d"])
 converts("nn.dense", zero_points=None, transpose_a=False, transpose_b=True)(_matmul)
-converts("nn.matmul", "nn.batch_matmul", zero_points=None)(_matmul)
+converts("nn.matmul", zero_points=None)(_matmul)
+converts("nn.batch_matmul", zero_points=None)(_batch_matmul)
 for _name in ("conv2d", "conv2d_transpose", "dense", "batch_matmul"):
     _with_zero_points(_name)

@@ -1,11 +1,16 @@
 """Layouts such as NHWC, HWIO and NCHW8c, and the attributes that convolutions and pools share."""
 
 import re
+from collections.abc import Sequence
+from typing import TypeVar
 
 from ....dialects.base import Operand, as_value
 from ....dialects.nn import build
 from ....dialects.tensors import require
-from ..converters import Ints, Value, supports
+from ...lowering.unsupported import support
+from ..converters import Ints, Value
+
+T = TypeVar("T")
 
 
 def spatial_axes(rank: int) -> str:
@@ -17,7 +22,7 @@ def relayout(x: Operand, source: str, target: str) -> Value:
     x = as_value(x)
     (old, _), (new, blocks) = _axes(source), _axes(target)
     whole = [axis for axis in old if axis.isupper()]
-    supports(set(whole) == set(target.upper()) - set("0123456789"), f"a change of layout from {source} to {target}")
+    support(set(whole) == {axis.upper() for axis in new}, f"it changes the layout from {source} to {target}")
     require(len(old) == len(build.shape_of(x)), f"layout {source} does not fit shape {list(build.shape_of(x))}")
     if old == whole and not blocks:
         return build.transpose(x, [old.index(axis) for axis in new])
@@ -50,7 +55,7 @@ class Layout:
         return relayout(x, self.plain, self.output)
 
 
-def per_axis(values: Ints, rank: int) -> tuple[int, ...]:
+def per_axis(values: Sequence[T], rank: int) -> tuple[T, ...]:
     """One value may stand for all axes."""
     return tuple(values) * rank if len(values) == 1 else tuple(values)
 

@@ -5,7 +5,8 @@ from typing import Any
 from ....dialects import nn
 from ....dialects.base import Operand
 from ....dialects.tensors import info
-from ..converters import Ints, Value, converts
+from ...lowering.windows import ceil_overhang, window_axes
+from ..converters import Dims, Ints, Value, converts
 from .layouts import Layout, per_axis, window
 
 
@@ -28,14 +29,15 @@ def _pool(
     options: dict[str, Any] = window(rank, strides, padding, dilation) | {"kernel": per_axis(pool_size, rank)}
     if ceil_mode:
         # Unlike torch and ONNX, TVM keeps a last window that starts in the padding.
-        options["overhang"] = [stride - 1 for stride in options["strides"]]
+        axes = window_axes(*(options[name] for name in ("kernel", "strides", "dilations", "padding")))
+        options["overhang"] = ceil_overhang(info(data).shape[2:], axes, start_inside=False)
     if count_include_pad:
         options["count_padding"] = True
     return layouts.leave(op(data, **options))
 
 
 def _adaptive_pool(
-    data: Value, *, rank: int, kind: str, output_size: Ints = (), layout: str = "", out_layout: str = ""
+    data: Value, *, rank: int, kind: str, output_size: Dims = (), layout: str = "", out_layout: str = ""
 ) -> Operand:
     layouts = Layout(rank, layout, out_layout)
     data = layouts.enter(data)

@@ -6,7 +6,10 @@ from ....dialects import quant
 from ....dialects.base import Operand
 from ....dialects.nn import build
 from ....dialects.tensors import DType, info
-from ..converters import Value, converts, pick, supports
+from ...lowering.arithmetic import mul, sub
+from ...lowering.sizes import elements_of
+from ...lowering.unsupported import choose
+from ..converters import Value, converts
 from .layers import single
 
 
@@ -51,7 +54,7 @@ def requantize(
         *mapping(data, input_scale, input_zero_point, axis),
         *mapping(data, scale, zero_point, axis),
         dtype=out_dtype or np.int8,
-        ties=pick({"None": "up", "UPWARD": "up", "TONEAREST": "away"}, rounding, "rounding"),
+        ties=choose({"None": "up", "UPWARD": "up", "TONEAREST": "away"}, rounding, "rounding"),
         arithmetic="float32" if compute_dtype == "float32" else "fixed_point",
     ).result
 
@@ -59,9 +62,21 @@ def requantize(
 @converts("qnn.softmax")
 def _softmax(data: Value, input_scale: Value, _: Value, scale: Value, zero_point: Value, *, axis: int = -1) -> Operand:
     """The true softmax, not TVM's approximation."""
-    numbers = {}
-    for name, value in {"input_scale": input_scale, "scale": scale, "zero_point": zero_point}.items():
-        array = build.array_of(value)
-        supports(array is not None and array.size == 1, f"a {name} that is not one constant")
-        numbers[name] = np.asarray(array).item()
+    given = {"input_scale": input_scale, "scale": scale, "zero_point": zero_point}
+    numbers = {name: elements_of(build.reshape(value, []), name)[0] for name, value in given.items()}
     return quant.QSoftmaxOp(data, axis=build.positive_axis(axis, info(data).rank), dtype=info(data).dtype, **numbers)
+
+
+@converts("qnn.simulated_quantize", quantizes=True)
+@converts("qnn.simulated_dequantize", quantizes=False)
+def _simulated(
+    data: Value, code: Value, scale: Value, zero_point: Value, *, quantizes: bool, axis: int = -1
+) -> Operand:
+    """Both sides are floats."""
+    dtype = choose(dict(enumerate([None, "int8", "uint8", "int32"])), elements_of(code, "type")[0], "type's code")
+    if dtype is None:
+        return data
+    if quantizes:
+        return build.cast(quantize(data, scale, zero_point, out_dtype=np.dtype(dtype), axis=axis), info(data).dtype)
+    scale, zero_point = mapping(data, scale, zero_point, axis)
+    return mul(sub(data, build.cast(zero_point, info(data).dtype)), scale)

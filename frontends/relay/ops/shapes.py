@@ -1,4 +1,4 @@
-"""Ops that rearrange, cut, join and pick elements."""
+"""Ops that rearrange, repeat, split and join elements."""
 
 from collections.abc import Sequence
 from itertools import pairwise
@@ -9,7 +9,10 @@ from ....dialects.dims import Dim, Shape, product
 from ....dialects.limits import MAX_RANK
 from ....dialects.nn import build
 from ....dialects.tensors import DType, info, may_equal, replace_dim, require
-from ..converters import MAX_FIELDS, Dims, Ints, Value, Values, converts, pick
+from ...lowering import movement
+from ...lowering.unsupported import choose
+from ..converters import MAX_FIELDS, Dims, Ints, Value, Values, converts
+from .layouts import relayout
 
 
 def _new_shape(old: Shape, codes: Sequence[Dim], allowzero: bool) -> list[Dim]:
@@ -34,7 +37,7 @@ def _new_shape(old: Shape, codes: Sequence[Dim], allowzero: bool) -> list[Dim]:
 
 
 @converts("reshape")
-def reshape(data: Value, *, newshape: Dims, allowzero: bool = False) -> Operand:
+def _reshape(data: Value, *, newshape: Dims, allowzero: bool = False) -> Operand:
     return nn.ReshapeOp(data, shape=_new_shape(info(data).shape, newshape, allowzero))
 
 
@@ -65,13 +68,13 @@ def _batch_flatten(data: Value) -> Operand:
 
 
 @converts("expand_dims")
-def expand_dims(data: Value, *, axis: int, num_newaxis: int = 1) -> Operand:
+def _expand_dims(data: Value, *, axis: int, num_newaxis: int = 1) -> Operand:
     start = build.positive_axis(axis, info(data).rank + 1)
     return build.unsqueeze(data, range(start, start + min(num_newaxis, MAX_RANK + 1)))
 
 
 @converts("squeeze")
-def squeeze(data: Value, *, axis: Ints | None = None) -> Operand:
+def _squeeze(data: Value, *, axis: Ints | None = None) -> Operand:
     return build.squeeze(data, axis)
 
 
@@ -82,7 +85,7 @@ def _transpose(data: Value, *, axes: Ints = ()) -> Operand:
 
 
 @converts("broadcast_to")
-def broadcast_to(data: Value, *, shape: Dims, dtype: DType | None = None) -> Operand:
+def _broadcast_to(data: Value, *, shape: Dims, dtype: DType | None = None) -> Operand:
     return nn.BroadcastOp(data, shape=shape)
 
 
@@ -98,7 +101,7 @@ def _concatenate(parts: Values, *, axis: int = 0) -> Operand:
 
 @converts("stack")
 def _stack(parts: Values, *, axis: int = 0) -> Operand:
-    return build.concat([build.unsqueeze(part, [axis]) for part in parts], axis)
+    return movement.stack(parts, axis)
 
 
 @converts("split")
@@ -110,28 +113,30 @@ def _split(data: Value, *, indices_or_sections: int | Ints, axis: int = 0) -> li
     return build.split(data, axis, [size // cuts] * cuts)
 
 
-@converts("strided_slice")
-def strided_slice(
-    data: Value, *, begin: Dims, end: Dims, strides: Ints = (), slice_mode: str = "end", axes: Ints | None = None
-) -> Operand:
-    by_size = pick({"end": False, "size": True}, slice_mode, "slice_mode")
-    shape = info(data).shape
-    starts, sizes, steps = [0] * len(shape), list(shape), [1] * len(shape)
-    for index, axis in enumerate(range(max(len(begin), len(end), len(strides))) if axes is None else axes):
-        start, stop, step = (values[index] if index < len(values) else None for values in (begin, end, strides))
-        axis = build.positive_axis(axis, len(shape))
-        if by_size:
-            start = (start or 0) + (shape[axis] if isinstance(start, int) and start < 0 else 0)
-            stop, step = None if stop is None or (isinstance(stop, int) and stop < 0) else start + stop, 1
-        cut = build.slice_axis(data, axis, start, stop, 1 if step is None else step)
-        if cut is not data and isinstance(op := cut.owner, nn.SliceOp):
-            starts[axis], sizes[axis], steps[axis] = op.starts[axis], op.shape[axis], op.all_steps[axis]
-    return nn.SliceOp(data, starts=starts, shape=sizes, steps=steps if set(steps) != {1} else ())
+@converts("tile")
+def _tile(data: Value, *, reps: Dims) -> Operand:
+    return movement.tile(data, reps)
 
 
-@converts("take")
-def _take(data: Value, indices: Value, *, axis: int | None = None, batch_dims: int = 0, mode: str = "clip") -> Operand:
-    mode = pick({"clip": "clip", "wrap": "wrap", "fast": "checked"}, mode, "mode")
-    if axis is None:
-        data, axis = build.reshape(data, [-1]), 0
-    return nn.TakeOp(data, indices, axis=build.positive_axis(axis, info(data).rank), mode=mode)
+@converts("repeat")
+def _repeat(data: Value, *, repeats: int, axis: int = 0) -> Operand:
+    return movement.repeat(data, repeats, axis)
+
+
+@converts("reverse")
+def _reverse(data: Value, *, axis: int) -> Operand:
+    return movement.flip(data, [axis])
+
+
+@converts("layout_transform")
+def _layout_transform(data: Value, *, src_layout: str, dst_layout: str) -> Operand:
+    return relayout(data, src_layout, dst_layout)
+
+
+@converts("meshgrid")
+def _meshgrid(vectors: Values, *, indexing: str = "ij") -> list[Value]:
+    axes = list(range(len(vectors)))
+    if choose({"ij": False, "xy": True}, indexing, "indexing"):
+        axes[:2] = axes[:2][::-1]
+    shape = [product(info(vectors[axis]).shape) for axis in axes]
+    return [build.broadcast_to(build.along(x, axis, len(axes)), shape) for x, axis in zip(vectors, axes, strict=True)]
