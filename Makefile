@@ -1,13 +1,16 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test lint
+.PHONY: demo test bench lint
 
 demo: .venv/core.stamp
 	$(BIN)/python examples/digits/demo.py
 
 test: .venv/dev.stamp
 	$(BIN)/python -m pytest -n auto
+
+bench: .venv/bench.stamp
+	$(BIN)/python -m benchmarks
 
 lint: .venv/dev.stamp
 	$(BIN)/ruff check .

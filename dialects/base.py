@@ -22,6 +22,7 @@ from xdsl.irdl import (
     traits_def,
 )
 from xdsl.irdl.constraints import AnyAttr
+from xdsl.irdl.operations import VarIRConstruct, irdl_op_arg_definition
 from xdsl.parser import Parser
 from xdsl.printer import Printer
 from xdsl.traits import Pure
@@ -171,7 +172,14 @@ def tensor_op(cls: OpType) -> OpType:
     """Define an op in IRDL, with its `params` as properties, and make it known to every parser."""
     # IRDL's own verifier would come first, and its messages do not speak of tensors.
     verify: Callable[[Any], None] = cls.verify_
+    declared = [name for base in reversed(cls.__mro__) for name in vars(base)]
     definition = irdl_op_definition(cls).get_irdl_definition()
+    # IRDL lists a subclass's operands before those that it inherits.
+    definition.operands.sort(key=lambda operand: declared.index(operand[0]))
+    accessors: dict[str, Any] = {}
+    irdl_op_arg_definition(accessors, VarIRConstruct.OPERAND, definition)
+    for name, accessor in accessors.items():
+        setattr(cls, name, accessor)
     definition.properties.update({name: OptPropertyDef(AnyAttr()) for name in cls.parameters()})
 
     def verify_(op: TensorOp) -> None:

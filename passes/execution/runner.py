@@ -12,7 +12,8 @@ from ...backends import reference
 from ...dialects import graph, shapes
 from ...dialects.errors import QuantirError, suggest
 from ...dialects.names import input_names, output_names
-from ...dialects.tensors import Array, DType, info
+from ...dialects.tensors import Array, info
+from ...frontends.data.values import convert
 from .support import require_runnable
 
 BACKENDS = ("native", "reference")
@@ -64,17 +65,3 @@ class Runner:
         if sizes := shapes.solve_sizes(function, dict(zip(self.inputs, input_shapes, strict=True))):
             shapes.specialize(function, sizes)
         return lambda arrays: [np.array(output, order="C") for output in reference.run(function, arrays)]
-
-
-def convert(name: str, value: Any, dtype: DType) -> Array:
-    """`value` as an array of `dtype`. Floats may lose digits; nothing else may change."""
-    array = np.asarray(value)
-    if array.dtype == dtype:
-        return array
-    if array.dtype.kind not in "biuf":
-        raise QuantirError(f"input '{name}' must hold numbers, but holds {array.dtype}")
-    with np.errstate(all="ignore"):
-        converted = array.astype(dtype)
-    if dtype.kind != "f" and (converted != array).any():
-        raise QuantirError(f"input '{name}' takes {dtype}, which cannot hold {array[converted != array].flat[0]}")
-    return converted
