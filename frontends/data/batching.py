@@ -22,6 +22,11 @@ class Batch(NamedTuple):
     """How many of the samples are real. Those after them repeat them, to fill the batch."""
     size: int
 
+    def trimmed(self, outputs: list[Array], axes: list[int | None]) -> list[Array]:
+        """A call's outputs without the repeated samples, where they have an axis of samples."""
+        is_full = self.real == self.size
+        return [out if is_full or axis is None else out[: self.real] for out, axis in zip(outputs, axes, strict=True)]
+
 
 class _Cut(NamedTuple):
     """How one input's array divides into calls."""
@@ -167,6 +172,16 @@ def batches(data: Any, function: FuncOp, *, batch_size: int = 1, allow_nan: bool
     Files and lists are checked now, as far as their shapes tell. Given `Batches`, it returns them.
     """
     return data if isinstance(data, Batches) else Batches(data, function, batch_size, allow_nan)
+
+
+def with_progress(data: Batches, label: str) -> Iterator[Batch]:
+    """The batches, with a bar on standard error if that is a terminal."""
+    from tqdm import tqdm
+
+    with tqdm(desc=label, total=data.total, unit=" samples", disable=None, leave=False) as bar:
+        for batch in data:
+            yield batch
+            bar.update(batch.real)
 
 
 @contextmanager

@@ -1,0 +1,1 @@
+"""Measuring a quantized model against the float model that it came from."""

@@ -1,0 +1,93 @@
+"""Which tensors of a quantized model stand for which tensors of the float model, found by their source names."""
+
+from collections.abc import Mapping
+from typing import Any, NamedTuple
+
+import numpy as np
+from xdsl.dialects.func import FuncOp
+from xdsl.ir import Operation, OpResult, SSAValue
+
+from ...dialects import graph, nn, quant
+from ...dialects.names import names_of
+from ...dialects.tensors import Array, info, may_match
+
+_VIEWS = (nn.ConstantOp, nn.ReshapeOp, nn.TransposeOp, nn.BroadcastOp, nn.SliceOp)
+
+
+class Match(NamedTuple):
+    exact: SSAValue
+    quantized: SSAValue
+    scale: SSAValue | float = 1.0
+    zero_point: SSAValue | int = 0
+    bounds: tuple[int, int] | None = None
+    """None if the quantized model holds the tensor in floats."""
+
+    def tensors(self) -> list[SSAValue]:
+        """What the other methods need of a run of the quantized model."""
+        return [part for part in self[1:] if isinstance(part, SSAValue)]
+
+    def renamed(self, new: Mapping[Any, SSAValue]) -> "Match":
+        return self._make(new.get(part, part) for part in self)
+
+    def real(self, values: Mapping[Any, Array]) -> Array:
+        return self._dequantized(values[self.quantized], values) if self.bounds else values[self.quantized]
+
+    def limits(self, values: Mapping[Any, Array]) -> tuple[Array, Array, Array] | None:
+        """The ends of the chosen range, and one step. None if there is none, or it follows the data at run time."""
+        if self.bounds is None or (isinstance(self.scale, SSAValue) and nn.build.array_of(self.scale) is None):
+            return None
+        low, high = (self._dequantized(bound, values) for bound in self.bounds)
+        return low, high, (high - low) / max(self.bounds[1] - self.bounds[0], 1)
+
+    def _dequantized(self, integers: Array | int, values: Mapping[Any, Array]) -> Array:
+        scale, zero_point = (values.get(part, part) for part in (self.scale, self.zero_point))
+        return np.subtract(integers, zero_point, dtype="float32") * np.float32(scale)  # pyright: ignore
+
+
+def match_tensors(exact: FuncOp, quantized: FuncOp) -> list[Match]:
+    """In the float model's order."""
+    computed = [op.results[0] for op in exact.body.block.ops if op.results and not isinstance(op, nn.ConstantOp)]
+    order = {value: index for index, value in enumerate(computed)}
+    named = {name: value for value in computed for name in names_of(value)}
+    found: dict[SSAValue, Match] = {}
+    for value in (result for op in quantized.body.block.ops for result in op.results):
+        # An op that absorbed a ReLU has the names from before and after it, and holds the last of those tensors.
+        source = max((named[name] for name in names_of(value) if name in named), key=order.__getitem__, default=None)
+        if source is None or isinstance(value.op, _VIEWS) or not _is_like(value, source):
+            continue
+        grid, earlier = _grid_of(value), found.get(source)
+        if not grid and info(value).dtype.kind != "f":
+            continue
+        # A later form of the tensor takes over, unless some op reads the earlier one, or it only undoes that one.
+        if earlier is None or (len(graph.users(earlier.quantized)) == 1 and not _widens(value.op, earlier)):
+            found[source] = Match(source, value, *grid)
+    return [found[value] for value in computed if value in found]
+
+
+def _is_like(value: SSAValue, source: SSAValue) -> bool:
+    return info(source).dtype.kind == "f" and may_match(info(value).shape, info(source).shape)
+
+
+def _widens(op: Operation, earlier: Match) -> bool:
+    return isinstance(op, quant.DequantizeOp) and op.input is earlier.quantized and earlier.bounds is not None
+
+
+def _grid_of(value: OpResult) -> tuple[Any, ...]:
+    """Scale, zero point and bounds, by the op that makes the integers or else by one that reads them, if any."""
+    dtype, op = info(value).dtype, value.op
+    if dtype.kind not in "iu" or dtype.itemsize > 2:
+        return ()
+    bounds = op.bounds if isinstance(op, quant.SaturatingOp) else (np.iinfo(dtype).min, np.iinfo(dtype).max)
+    readings = [(op, ""), *((use.operation, _prefix(use.operation, use.index)) for use in value.uses)]
+    for holder, prefix in readings:
+        scale, zero_point = (getattr(holder, f"{prefix}{name}", None) for name in ("scale", "zero_point"))
+        if prefix is not None and scale is not None and zero_point is not None:
+            return scale, zero_point, bounds
+    return ()
+
+
+def _prefix(user: Operation, operand: int) -> str | None:
+    """How the names start of the scale and zero point with which an op reads an operand."""
+    if isinstance(user, quant.QAddOp):
+        return {0: "lhs_", 3: "rhs_"}.get(operand)
+    return None if operand else "" if isinstance(user, quant.DequantizeOp) else "input_"
