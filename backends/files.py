@@ -10,7 +10,7 @@ from ..dialects.errors import Place, QuantirError
 
 
 @contextmanager
-def replacing(path: str | os.PathLike[str]) -> Iterator[Path]:
+def replacing(path: str | os.PathLike[str], durable: bool = True) -> Iterator[Path]:
     """A scratch path beside `path`, with the same suffix, that takes its place if the block succeeds."""
     target = Path(path)
     if target.exists() and not (target.is_file() or target.is_dir()):
@@ -20,8 +20,9 @@ def replacing(path: str | os.PathLike[str]) -> Iterator[Path]:
     scratch = target.with_name(f".{secrets.token_hex(6)}.part{target.suffix}")
     try:
         yield scratch
-        with scratch.open("rb") as written:
-            os.fsync(written.fileno())
+        if durable:
+            with scratch.open("rb") as written:
+                os.fsync(written.fileno())
         if target.is_file():
             scratch.chmod(target.stat().st_mode)
         scratch.replace(target)

@@ -39,7 +39,7 @@ def make_context() -> Context:
     context = Context()
     for dialect in (Builtin, Func, cpu.CPU, Dialect("arith", [_ArithConstant])):
         context.load_dialect(dialect)
-    for name in {op.dialect_name() for op in OPS.values()}:
+    for name in {op.dialect_name() for op in OPS.values()} - {cpu.CPU.name}:
         context.load_dialect(dialect_of(name))
     return context
 

@@ -111,7 +111,7 @@ def _qmean(op: quant.QMeanOp, x: Array, input_scale: Array, input_zero: Array, *
 
 @define(quant.QAvgPoolOp)
 def _qavg_pool(op: quant.QAvgPoolOp, x: Array, input_scale: Array, input_zero: Array, *mapping: Array) -> Array:
-    counts = window_counts(op, op.count_padding).astype(np.float32)
+    counts = np.maximum(window_counts(op, op.count_padding), 1).astype(np.float32)
     return rescale(op, window_sums(op, centred(x, input_zero)), input_scale / counts, *mapping)
 
 

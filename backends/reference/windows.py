@@ -74,7 +74,7 @@ def _conv(op: nn.ConvLikeOp, x: Array, weight: Array, bias: Array | None = None)
     return convolve(op, channels_first(op, x), weight, bias)
 
 
-def _pool(op: nn.PoolOp, x: Array, combine: Callable[..., Array], border: Any, beyond: Any) -> Array:
+def pool(op: nn.PoolOp, x: Array, combine: Callable[..., Array], border: Any, beyond: Any) -> Array:
     window = op.window(op.kernel)
     x = padded(x, [(axis.before, axis.after) for axis in window], border)
     x = padded(x, [(0, width) for width in op.overhang or [0] * len(window)], beyond)
@@ -82,25 +82,25 @@ def _pool(op: nn.PoolOp, x: Array, combine: Callable[..., Array], border: Any, b
 
 
 def window_sums(op: nn.PoolOp, x: Array) -> Array:
-    return _pool(op, channels_first(op, widened(x)), np.sum, 0, 0)
+    return pool(op, channels_first(op, widened(x)), np.sum, 0, 0)
 
 
 def window_counts(op: nn.PoolOp, count_padding: bool) -> Array:
     """How many elements each window averages; broadcasts against the result."""
     ones = np.ones((1, 1, *op.split(info(op.input).sizes)[2]), np.int32)  # pyright: ignore
-    return np.maximum(_pool(op, ones, np.sum, count_padding, 0), 1)
+    return pool(op, ones, np.sum, count_padding, 0)
 
 
 @define(nn.MaxPoolOp)
 def _max_pool(op: nn.MaxPoolOp, x: Array) -> Array:
     lowest = extremes(x.dtype)[0]
-    return _pool(op, channels_first(op, x), np.max, lowest, lowest)
+    return pool(op, channels_first(op, x), np.max, lowest, lowest)
 
 
 @define(nn.AvgPoolOp)
 def _avg_pool(op: nn.AvgPoolOp, x: Array) -> Array:
     sums = window_sums(op, x)
-    return divide(sums, window_counts(op, op.count_padding).astype(sums.dtype))
+    return divide(sums, np.maximum(window_counts(op, op.count_padding), 1).astype(sums.dtype))
 
 
 @define(nn.AdaptivePoolOp)

@@ -14,6 +14,7 @@ from ...dialects.errors import QuantirError, suggest
 from ...dialects.names import input_names, output_names
 from ...dialects.tensors import Array, info
 from ...frontends.data.values import convert
+from .native import native_program
 from .support import require_runnable
 
 BACKENDS = ("native", "reference")
@@ -64,4 +65,6 @@ class Runner:
         function = graph.main(module)
         if sizes := shapes.solve_sizes(function, dict(zip(self.inputs, input_shapes, strict=True))):
             shapes.specialize(function, sizes)
+        if self.backend == "native":
+            return native_program(module, self.threads)
         return lambda arrays: [np.array(output, order="C") for output in reference.run(function, arrays)]

@@ -1,0 +1,31 @@
+"""A model of static shapes, handed to the native backend."""
+
+from typing import TYPE_CHECKING
+
+from xdsl.context import Context
+from xdsl.dialects.builtin import ModuleOp
+
+from ...dialects import graph
+
+if TYPE_CHECKING:
+    from ...backends.native.isa import Isa
+    from ...backends.native.program import Plan, Program
+
+
+def native_plan(module: ModuleOp, threads: int | None = None, isa: "Isa | None" = None) -> "Plan":
+    """Changes `module`."""
+    from ...backends.native.program import Plan
+    from ..cpu_lower import CpuLower
+    from ..simplify import Simplify
+
+    # Simplifying moves float roundings, which in a quantized model could change an integer.
+    if all(op.dialect_name() == "nn" for op in list(graph.main(module).body.block.ops)[:-1]):
+        Simplify().apply(Context(), module)
+    CpuLower().apply(Context(), module)
+    return Plan.of(graph.main(module), threads, isa)
+
+
+def native_program(module: ModuleOp, threads: int | None = None) -> "Program":
+    from ...backends.native.program import Program
+
+    return Program(native_plan(module, threads))
