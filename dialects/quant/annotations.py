@@ -3,10 +3,10 @@
 from xdsl.irdl import operand_def, var_operand_def
 
 from .. import params
-from ..base import tensor_op
+from ..base import TensorOp, tensor_op
 from ..nn.elementwise import ElementwiseOp
-from ..tensors import Tensor, require, require_kind
-from .conversions import require_mapping
+from ..tensors import Tensor, require, require_broadcasts_to, require_kind
+from .conversions import FLOAT32, require_mapping
 
 
 @tensor_op
@@ -30,6 +30,20 @@ class SimulatedQuantizeOp(ElementwiseOp):
         require(self.min <= self.max, f"the range [{self.min}, {self.max}] is empty")
         if mapping:
             require_mapping(input.shape, *mapping)
+        return input
+
+
+@tensor_op
+class SimulatedTokenQuantizeOp(TensorOp):
+    """A float tensor as 8 bits would leave it, if each row of x / spread took its scale from its own range."""
+
+    name = "quant.simulated_token_quantize"
+    input = operand_def()
+    spread = operand_def()
+
+    def infer(self, input: Tensor, spread: Tensor) -> Tensor:
+        require(input.rank and input.dtype == spread.dtype == FLOAT32, "takes rows of float32 and a float32 spread")
+        require_broadcasts_to("the spread", spread, input.shape[-1:])
         return input
 
 

@@ -1,0 +1,122 @@
+"""Give a layer's input a scale for each channel, and fold the ratios of those scales into the weights.
+
+    conv(simulated_quantize(x, s), w)  ->  conv(simulated_quantize(x, s * spread), simulated_quantize(w * spread) / spread)
+
+The product is unchanged, and is still one of integers. A channel's own range is trusted only where it has seen many
+values. Elsewhere only outlier channels, and the parts of a concatenation, get scales of their own.
+"""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from xdsl.dialects.func import FuncOp
+
+from ..dialects import nn
+from ..dialects.nn.build import array_of
+from ..dialects.tensors import Array, info
+from .quantizer.base import CalibratingPass
+from .quantizer.calibration.summary import Summary
+from .quantizer.config import QConfig
+from .quantizer.grids import along, fit, format_of
+from .quantizer.marks import Simulation, bind, bound_scale, readers, simulations, unmarked
+from .quantizer.naming import config_of
+from .quantizer.rules import rule_for
+from .quantizer.weights import LAYERS, Layer, channel_axis, peaks
+
+TRUSTED_COUNT, TRUSTED_SAMPLES = 2**18, 32
+LEAST_RATIO = 1 / 32
+"""A channel that calibration saw as nearly dead is given this share of the widest range."""
+OUTLIER = 8
+"""How many times the usual range makes a feature map's channel an outlier."""
+
+
+def _layers_reading(op: Simulation, config: QConfig) -> list[Layer]:
+    """Nothing, if a reader could not take a scale for each channel."""
+    found: list[Layer] = []
+    for user, index in readers(op.result):
+        layer = Layer.of(user)
+        if layer and index == 0 and (layer.spread == 1).all() and config_of(user, config).equalize:
+            found.append(layer)
+        elif config.target != "cpu" or not isinstance(user, nn.AddOp) or isinstance(user, LAYERS):
+            return []
+    takes_channels = config.target == "cpu" or all(isinstance(layer.op, nn.MatmulOp) for layer in found)
+    is_stored = any(use.operation.name == "quant.cast_hint" for use in op.result.uses)
+    return found if takes_channels and (config.target == "cpu" or not is_stored) else []
+
+
+def _can_give_channels(maker: Any, config: QConfig) -> bool:
+    """Whether the op before can write a scale for each channel without leaving the integers."""
+    while isinstance(maker, nn.ReluOp | nn.MaxPoolOp):
+        maker = maker.input.owner
+    is_average = isinstance(maker, nn.AvgPoolOp | nn.AdaptivePoolOp | nn.ReduceOp | nn.SoftmaxOp)
+    if not config.integer_only and not is_average and not rule_for(maker).carries(maker):
+        return True
+    if rule_for(maker).carries(maker):
+        while rule_for(maker).carries(maker):
+            maker = maker.operands[0].owner
+        return (
+            not config.integer_only
+            and not isinstance(maker, nn.SpatialOp | nn.ReduceOp | nn.ReluOp)
+            and not str(getattr(maker, "name", "")).startswith("quant.")
+        )
+    return not is_average and not isinstance(maker, nn.ClipOp)
+
+
+def _smoothing(reach: Array, found: list[Layer]) -> Array:
+    """SmoothQuant: activations and weights each take half of the imbalance."""
+    weights = np.max([peaks(layer.filters, (1, 3)).ravel() for layer in found], 0)
+    floors = [max(np.median(values) / 8, values.max() * 2**-16) or 1 for values in (reach, weights)]
+    return np.sqrt(np.maximum(reach, floors[0]) / np.maximum(weights, floors[1]))
+
+
+def _parts(maker: Any, axis: int) -> list[int] | None:
+    if not isinstance(maker, nn.ConcatOp) or maker.axis != axis:
+        return None
+    return [info(part).sizes[axis] for part in maker.inputs]
+
+
+def _spread(summary: Summary, reach: Array, maker: Any, found: list[Layer]) -> Array | None:
+    on_tokens = all(isinstance(layer.op, nn.MatmulOp) for layer in found)
+    if not on_tokens and summary.count >= TRUSTED_COUNT and summary.samples >= TRUSTED_SAMPLES:
+        return np.sqrt(np.maximum(reach / reach.max(), LEAST_RATIO))
+    is_affine = isinstance(maker, nn.MulOp | nn.AddOp) and any(array_of(x) is not None for x in maker.operands)
+    is_activation = isinstance(maker, nn.ElementwiseOp) and not is_affine
+    if on_tokens and not is_activation:
+        return _smoothing(reach, found)
+    if sizes := _parts(maker, summary.axis):
+        parts = np.repeat(np.maximum.reduceat(reach, np.cumsum([0, *sizes[:-1]])), sizes)
+        return _smoothing(parts, found) if parts.min() * OUTLIER < parts.max() else None
+    alive = reach[reach > 0]
+    usual = min(np.quantile(alive, 0.99), OUTLIER * np.quantile(alive, 0.75))
+    return np.maximum(reach / usual, 1) if on_tokens or reach.max() > OUTLIER * np.quantile(alive, 0.75) else None
+
+
+def _equalize(op: Simulation, summary: Summary, found: list[Layer], config: QConfig) -> None:
+    scale, zero = (float(np.asarray(array_of(operand))) for operand in op.mapping)
+    low, high = summary.low.clip((op.min - zero) * scale, 0), summary.high.clip(0, (op.max - zero) * scale)
+    reach = np.maximum(high, -low).astype(np.float64)
+    spread = _spread(summary, reach, unmarked(op.input).owner, found) if reach.any() else None
+    if spread is None or spread.min() == spread.max():
+        return
+    spread = (spread / spread.max()).astype(np.float32)
+    scale, zero = fit((low / spread).min(), (high / spread).max(), format_of(op))
+    bind(op, along(scale * spread, summary.axis, info(op.result).rank), zero)
+    for layer in found:
+        layer.spread_inputs(spread, config_of(layer.op, config))
+
+
+@dataclass(frozen=True)
+class QuantEqualize(CalibratingPass):
+    name = "quant-equalize"
+
+    def run(self, function: FuncOp, config: QConfig) -> None:
+        seen = self.calibration().of(function, config)
+        for op in simulations(function):
+            scale = bound_scale(op)
+            if scale is None or scale.ndim or op.kind != "input" or not (found := _layers_reading(op, config)):
+                continue
+            summary = seen.tensor(op.input)
+            agree = all(channel_axis(layer.op) == summary.axis for layer in found) and summary.low.size > 1
+            if agree and _can_give_channels(unmarked(op.input).owner, config):
+                _equalize(op, summary, found, config)

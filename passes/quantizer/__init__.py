@@ -1,0 +1,1 @@
+"""What the `quant-*` passes share: options, rules, calibration and the arithmetic of scales."""
