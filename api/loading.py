@@ -43,7 +43,9 @@ def load(path: str | os.PathLike[str], params: Params | None = None, shapes: Sha
             raise QuantirError(_NOT_MODELS[suffix], Place(str(path)))
         frontend = _BINARY_FRONTENDS.get(suffix) or ("paddle" if _is_paddle(file) else None)
         if frontend is None:
-            return parse(file.read_text("utf-8-sig"), os.fspath(path), params=params, shapes=shapes)
+            if not (text := file.read_text("utf-8-sig")) or text.isspace():
+                raise QuantirError("the file is empty", Place(str(path)))
+            return parse(text, os.fspath(path), params=params, shapes=shapes)
     except OSError as error:
         raise QuantirError(f"cannot read the model: {error.strerror}", Place(str(path))) from None
     except UnicodeDecodeError:
@@ -85,7 +87,7 @@ def _is_paddle(file: Path) -> bool:
 def _bound(module: ModuleOp, binding: Binding | None, shapes: Shapes | None) -> ModuleOp:
     if binding:
         binding.bind(graph.main(module))
-        binding.require_complete(graph.main(module), shapes or {})
+        binding.require_complete(graph.main(module), shapes or {}, "Add it, or give its --shape if it is an input")
     if shapes:
         function = graph.main(module)
         # A frontend has already used the shape of a tensor inside the model.

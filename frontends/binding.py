@@ -63,7 +63,7 @@ class Binding:
             function.properties["arg_attrs"] = attributes
         graph.update_signature(function)
 
-    def require_complete(self, function: FuncOp, inputs: Collection[str]) -> None:
+    def require_complete(self, function: FuncOp, inputs: Collection[str], remedy: str) -> None:
         """Refuse a model with a weight left unbound. `inputs` are known to be true inputs."""
         free = dict(zip(input_names(function), function.args, strict=True))
         if not self.bound and (self.arrays or self.place):
@@ -72,21 +72,17 @@ class Binding:
                 "are these its weights?",
                 self.place,
             )
-        marks = Counter(mark for name in self.bound for mark in _name_marks(name))
+        counts = Counter(mark for name in self.bound for mark in _name_marks(name))
+        marks = _WEIGHT_WORDS | {mark for mark, count in counts.items() if count > 1 or mark.endswith(".")}
         missing = [
             name
             for name, argument in free.items()
             if name not in inputs and argument.first_use
-            if _serves_as_weight(argument)
-            or any(marks[mark] > 1 or mark in _WEIGHT_WORDS for mark in _name_marks(name))
+            if _serves_as_weight(argument) or not marks.isdisjoint(_name_marks(name))
         ]
         if missing and self.bound:
             near = suggest(missing[0], self.arrays.keys() - self.bound)
-            raise QuantirError(
-                f"the weights lack parameter {_listed(missing)}{near or '.'} "
-                "Add it, or give its shape with --shape if it is an input",
-                self.place,
-            )
+            raise QuantirError(f"the weights lack parameter {_listed(missing)}{near or '.'} {remedy}", self.place)
 
 
 def _converts(array: Array, declared: Tensor) -> bool:

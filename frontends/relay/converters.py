@@ -39,11 +39,13 @@ class Rewriting(partial[Any]):
     """A converter that takes a call's operands and attributes as they are, to make another call of them."""
 
 
-def converts(*names: str, **variants: Any) -> Callable[[Converter], Converter]:
+def converts(
+    *names: str, table: dict[str, Callable[..., Any]] = OPS, **variants: Any
+) -> Callable[[Converter], Converter]:
     """Register a converter. `variants` fix some of its keywords."""
 
     def register(converter: Converter) -> Converter:
-        OPS.update(dict.fromkeys(names, partial(converter, **variants) if variants else converter))
+        table.update(dict.fromkeys(names, partial(converter, **variants) if variants else converter))
         return converter
 
     return register

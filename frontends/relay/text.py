@@ -189,7 +189,7 @@ class _Builder(Transformer[Token, Any]):
         return syntax.Items(parts[:-1], True, **_at(parts[0]))
 
     def group(self, inner: Node, _close: Token | None = None) -> Node:
-        return inner
+        return inner.result if isinstance(inner, Body) and not inner.bindings else inner
 
     function = group
 

@@ -15,6 +15,7 @@ def _pool(
     *,
     rank: int,
     op: type[nn.PoolOp],
+    start_inside: bool,
     pool_size: Ints,
     strides: Ints = (),
     dilation: Ints = (),
@@ -24,14 +25,14 @@ def _pool(
     ceil_mode: bool = False,
     count_include_pad: bool = False,
 ) -> Operand:
+    """In ceil mode, Relay keeps a last window that starts in the padding, and Relax does not."""
     layouts = Layout(rank, layout, out_layout)
     data = layouts.enter(data)
     options: dict[str, Any] = window(rank, strides, padding, dilation) | {"kernel": per_axis(pool_size, rank)}
     if ceil_mode:
-        # Unlike torch and ONNX, TVM keeps a last window that starts in the padding.
         axes = window_axes(*(options[name] for name in ("kernel", "strides", "dilations", "padding")))
-        options["overhang"] = ceil_overhang(info(data).shape[2:], axes, start_inside=False)
-    if count_include_pad:
+        options["overhang"] = ceil_overhang(info(data).shape[2:], axes, start_inside)
+    if count_include_pad and op is nn.AvgPoolOp:
         options["count_padding"] = True
     return layouts.leave(op(data, **options))
 
@@ -46,8 +47,8 @@ def _adaptive_pool(
 
 
 for _rank in (1, 2, 3):
-    converts(f"nn.avg_pool{_rank}d", rank=_rank, op=nn.AvgPoolOp)(_pool)
-    converts(f"nn.max_pool{_rank}d", rank=_rank, op=nn.MaxPoolOp, count_include_pad=False)(_pool)
+    converts(f"nn.avg_pool{_rank}d", rank=_rank, op=nn.AvgPoolOp, start_inside=False)(_pool)
+    converts(f"nn.max_pool{_rank}d", rank=_rank, op=nn.MaxPoolOp, start_inside=False)(_pool)
     for _kind in ("avg", "max"):
         converts(f"nn.adaptive_{_kind}_pool{_rank}d", rank=_rank, kind=_kind)(_adaptive_pool)
 for _kind in ("avg", "max"):

@@ -1,0 +1,53 @@
+"""The `quant` ops that work on whole rows, step for step as the reference backend defines them."""
+
+import math
+
+import numpy as np
+
+from ...dialects import nn, quant
+from .driver import expands
+from .floats import merge_heads, split_heads
+from .integers import saturated
+from .terms import Term
+
+
+@expands(quant.QSoftmaxOp)
+def _qsoftmax(op: quant.QSoftmaxOp, x: Term, mask: Term | None = None) -> Term:
+    x = x.cast(np.int32)
+    below = (x if mask is None else x.where(mask, -128)).reduce("max", op.axis) - x
+    table = Term(np.rint(np.exp(-op.input_scale * np.arange(256)) * 2**36).astype(np.int64))
+    weights = table.apply(nn.TakeOp, below, axis=0, mode="clip")
+    weights = weights if mask is None else weights.where(mask, 0)
+    divisor = (weights.reduce("sum", op.axis) >> 12).maximum(1)
+    steps = (weights * min(round(2**4 / op.scale), 2**26) // divisor + 2**15) >> 16
+    return saturated(op, steps, Term(np.int64(op.zero_point)))
+
+
+@expands(quant.QNormalizeOp)
+def _qnormalize(op: quant.QNormalizeOp, x: Term) -> Term:
+    x, length = x.cast(np.int64), x.shape[-1]
+    total = x.reduce("sum", -1)
+    spread = (x * x).reduce("sum", -1) * length - total * total + op.epsilon
+    # The float root is off by one at most.
+    root = spread.cast(np.float64).apply(nn.SqrtOp).cast(np.int64)
+    root = root - (root * root > spread).cast(np.int64) + (spread >= (root + 1) * (root + 1)).cast(np.int64)
+    return (((x * length - total) * (x.like(2**46) // root.maximum(1)) + 2**29) >> 30).cast(np.int32)
+
+
+@expands(quant.QAttentionOp)
+def _qattention(op: quant.QAttentionOp, *operands: Term) -> Term:
+    (query, key, value), zero = (split_heads(x, op.heads) for x in operands[:3]), np.int32(0)
+    scores = query.apply(quant.QMatmulOp, key, zero, transpose_rhs=True).cast(np.float32)
+    scores = scores * operands[3].apply(nn.ReshapeOp, shape=[op.heads, 1, 1])
+    if op.mask:
+        scores = scores + operands[4].cast(np.float32)
+    exponent = (scores - scores.reduce("max", 3)) * math.log2(math.e)
+    exponent = exponent.where(exponent > -30, -30)
+    whole = exponent.apply(nn.FloorOp)
+    power, fraction = whole.like(op.CUBIC[0]), exponent - whole
+    for coefficient in op.CUBIC[1:]:
+        power = power * fraction + coefficient
+    weights = power.cast(np.int32) >> whole.apply(nn.NegOp).cast(np.int32)
+    total = weights.reduce("sum", 3).maximum(1).cast(np.float32)
+    mixed = ((weights + 64) >> 7).cast(np.int16).apply(quant.QMatmulOp, value, zero)
+    return merge_heads(mixed.cast(np.float32) * (total.like(128) / total))
