@@ -1,6 +1,7 @@
 """Give a layer's input a scale for each channel, and fold the ratios of those scales into the weights.
 
-    conv(simulated_quantize(x, s), w)  ->  conv(simulated_quantize(x, s * spread), simulated_quantize(w * spread) / spread)
+    conv(simulated_quantize(x, s), w)
+      ->  conv(simulated_quantize(x, s * spread), simulated_quantize(w * spread) / spread)
 
 The product is unchanged, and is still one of integers. A channel's own range is trusted only where it has seen many
 values. Elsewhere only outlier channels, and the parts of a concatenation, get scales of their own.
@@ -12,7 +13,7 @@ from typing import Any
 import numpy as np
 from xdsl.dialects.func import FuncOp
 
-from ..dialects import nn
+from ..dialects import graph, nn, quant
 from ..dialects.nn.build import array_of
 from ..dialects.tensors import Array, info
 from .quantizer.base import CalibratingPass
@@ -22,7 +23,8 @@ from .quantizer.grids import along, fit, format_of
 from .quantizer.marks import Simulation, bind, bound_scale, readers, simulations, unmarked
 from .quantizer.naming import config_of
 from .quantizer.rules import rule_for
-from .quantizer.weights import LAYERS, Layer, channel_axis, peaks
+from .quantizer.rules.storing import clip_bounds
+from .quantizer.weights import Layer, channel_axis, peaks
 
 TRUSTED_COUNT, TRUSTED_SAMPLES = 2**18, 32
 LEAST_RATIO = 1 / 32
@@ -33,34 +35,20 @@ OUTLIER = 8
 
 def _layers_reading(op: Simulation, config: QConfig) -> list[Layer]:
     """Nothing, if a reader could not take a scale for each channel."""
-    found: list[Layer] = []
-    for user, index in readers(op.result):
-        layer = Layer.of(user)
-        if layer and index == 0 and (layer.spread == 1).all() and config_of(user, config).equalize:
-            found.append(layer)
-        elif config.target != "cpu" or not isinstance(user, nn.AddOp) or isinstance(user, LAYERS):
-            return []
-    takes_channels = config.target == "cpu" or all(isinstance(layer.op, nn.MatmulOp) for layer in found)
-    is_stored = any(use.operation.name == "quant.cast_hint" for use in op.result.uses)
-    return found if takes_channels and (config.target == "cpu" or not is_stored) else []
+    users = list(readers(op.result))
+    found = [layer for user, index in users if index == 0 and (layer := Layer.of(user))]
+    found = [layer for layer in found if (layer.spread == 1).all() and config_of(layer.op, config).equalize]
+    if config.target == "cpu":
+        return found if len(found) + sum(isinstance(user, nn.AddOp) for user, _ in users) == len(users) else []
+    # Other targets have one scale a tensor, so the spread costs an op. Only a matmul's input is worth that.
+    is_stored = not config.integer_only and any(isinstance(user, quant.MarkOp) for user in graph.users(op.result))
+    return found if sum(isinstance(layer.op, nn.MatmulOp) for layer in found) == len(users) and not is_stored else []
 
 
-def _can_give_channels(maker: Any, config: QConfig) -> bool:
-    """Whether the op before can write a scale for each channel without leaving the integers."""
-    while isinstance(maker, nn.ReluOp | nn.MaxPoolOp):
-        maker = maker.input.owner
-    is_average = isinstance(maker, nn.AvgPoolOp | nn.AdaptivePoolOp | nn.ReduceOp | nn.SoftmaxOp)
-    if not config.integer_only and not is_average and not rule_for(maker).carries(maker):
-        return True
-    if rule_for(maker).carries(maker):
-        while rule_for(maker).carries(maker):
-            maker = maker.operands[0].owner
-        return (
-            not config.integer_only
-            and not isinstance(maker, nn.SpatialOp | nn.ReduceOp | nn.ReluOp)
-            and not str(getattr(maker, "name", "")).startswith("quant.")
-        )
-    return not is_average and not isinstance(maker, nn.ClipOp)
+def _needs_one_scale(maker: Any) -> bool:
+    while clip_bounds(maker) or rule_for(maker).carries(maker):
+        maker = maker.operands[0].owner
+    return isinstance(maker, nn.AvgPoolOp | nn.AdaptivePoolOp | nn.ReduceOp | nn.SoftmaxOp)
 
 
 def _smoothing(reach: Array, found: list[Layer]) -> Array:
@@ -118,5 +106,5 @@ class QuantEqualize(CalibratingPass):
                 continue
             summary = seen.tensor(op.input)
             agree = all(channel_axis(layer.op) == summary.axis for layer in found) and summary.low.size > 1
-            if agree and _can_give_channels(unmarked(op.input).owner, config):
+            if agree and not _needs_one_scale(unmarked(op.input).owner):
                 _equalize(op, summary, found, config)

@@ -45,10 +45,6 @@ class Format(NamedTuple):
         """16 bits, for tensors that no layer multiplies."""
         return cls(-(2**15), 2**15 - 1, "activation", **options)
 
-    @classmethod
-    def weight(cls, config: QConfig) -> "Format":
-        return cls.signed(config.nbit_weight, kind="weight", private=True)
-
     @property
     def steps(self) -> int:
         return self.high - self.low

@@ -145,7 +145,7 @@ class Layer:
         self.choose_scales(config)
 
     def commit(self, rounded: Array, mean: Array | None) -> None:
-        """Take `rounded` as the filters. What that changes for the `mean` input, [groups, inputs, taps], goes to the bias."""
+        """Take `rounded` as the filters. The bias makes up for that at the `mean` input, [groups, inputs, taps]."""
         if mean is not None and self.bias is not None:
             balanced = (mean / self.spread[:, :, None]).astype(np.float32).reshape(len(mean), -1, 1)
             shift = (self.filters - rounded).reshape(*rounded.shape[:2], -1) @ balanced

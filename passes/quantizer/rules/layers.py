@@ -19,6 +19,8 @@ from ..weights import as_filters, channel_axis, output_axis
 from .registry import Rule, register
 from .storing import exact
 
+ONNX_WEIGHT_LIMIT = 64
+"""Without VNNI, ONNX Runtime adds pairs of products in saturating int16, which larger weights could overflow."""
 _INTEGER_OPS = {nn.ConvOp: quant.QConvOp, nn.ConvTransposeOp: quant.QConvTransposeOp, nn.MatmulOp: quant.QMatmulOp}
 
 
@@ -34,7 +36,11 @@ class Product(Rule):
         if is_unbounded and not config.integer_only:
             note(op, "its depth is dynamic, so its sums have no bound")
             return {}
-        return {0: Format.activation(config), 1: Format.weight(config)}
+        format = Format.signed(config.nbit_weight, kind="weight", private=True)
+        is_depthwise = isinstance(op, nn.ConvOp) and op.groups > 1 and info(op.weight).shape[1] == 1
+        if config.target == "onnx" and "nbit_weight" not in config.given and not is_depthwise:
+            format = format._replace(low=-ONNX_WEIGHT_LIMIT, high=ONNX_WEIGHT_LIMIT)
+        return {0: Format.activation(config), 1: format}
 
     def realize(self, op: Any, config: QConfig) -> Operand | None:
         rhs, spread = op.operands[1], np.ones(1, np.float32)

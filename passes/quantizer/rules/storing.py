@@ -3,7 +3,7 @@
 from typing import Any
 
 import numpy as np
-from xdsl.ir import SSAValue
+from xdsl.ir import Operation, SSAValue
 
 from ....dialects import nn, quant
 from ....dialects.base import Operand, as_value
@@ -11,7 +11,7 @@ from ....dialects.names import add_names, names_of
 from ....dialects.nn.build import array_of, cast, constant, like
 from ....dialects.tensors import info
 from ..config import QConfig
-from ..grids import Grid, Integer, integer_of, rescaled
+from ..grids import Format, Grid, Integer, fit, integer_of, rescaled
 from ..marks import sole_user
 from .registry import rule_for
 
@@ -64,6 +64,10 @@ def _convert(value: SSAValue, grid: Grid, config: QConfig) -> Operand:
             return rescaled(source, grid, config)
         if (produced := rule_for(value.owner).produce(value.owner, grid, config)) is not None:
             return produced
+        if config.integer_only and not grid.is_scalar and isinstance(value.owner, Operation):
+            reach = np.abs(np.subtract.outer([grid.low, grid.high], grid.zero)).max(0) * grid.scale
+            wide = Grid(*fit(0, reach.max(), Format.signed(16)), 1 - 2**15, 2**15 - 1, np.dtype("int16"), grid.ties)
+            return rescaled(Integer(store(value, wide, config), wide.scale, wide.zero), grid, config)
     elif not grid.zero.ndim:
         top = np.asarray(grid.scale.max())
         value, grid = nn.MulOp(value, like(top / grid.scale, value)).result, grid._replace(scale=top)
