@@ -22,7 +22,9 @@ from ..frontends.data.stored import read_array
 from ..frontends.data.values import convert
 from ..passes.analysis import fidelity
 from ..passes.analysis.layers import LayerError, measure_layers
+from ..passes.canonicalize_softmax import CanonicalizeSoftmax
 from ..passes.execution import Runner
+from ..passes.execution.native import runnable_copy
 from ..passes.quantizer.naming import layer_name
 from ..passes.quantizer.report import Report, report
 from ..passes.simplify import Simplify
@@ -61,8 +63,9 @@ def compare(
         raise QuantirError("labels are for all samples; give labels or a number of samples, not both")
     if classes is not None and data.total and data.axis.outputs[0] == 0 and len(classes) % data.total:
         raise QuantirError(f"there are {len(classes)} labels for {data.total} samples; give one for each")
-    simplified = model.clone()
-    Simplify().apply(make_context(), simplified)
+    simplified = runnable_copy(model)
+    for step in (Simplify(), CanonicalizeSoftmax()):
+        step.apply(make_context(), simplified)
     stream = _first(with_progress(data, "comparing"), samples or math.inf)
     head = next(stream)
     wanted = _affordable_samples(graph.main(simplified), head) if layer_samples is None else layer_samples
@@ -126,10 +129,10 @@ def _affordable_samples(function: FuncOp, batch: Batch) -> int:
 
 def _rows(errors: list[LayerError], work: Report) -> list[Layer]:
     precisions = {layer.name: layer.precision for layer in work.layers}
-    return [_row(error, precisions) for error in errors]
+    return [_row(error, [errors[index] for index in error.inputs], precisions) for error in errors]
 
 
-def _row(error: LayerError, precisions: Mapping[str, str]) -> Layer:
+def _row(error: LayerError, inputs: list[LayerError], precisions: Mapping[str, str]) -> Layer:
     """A layer is known by its last convolution or product, if it has one."""
     last, stored = error.exact_ops[0], info(error.quantized_ops[0].results[0]).dtype
     kinds = nn.ConvLikeOp, nn.MatmulLikeOp, nn.AttentionLikeOp
@@ -141,7 +144,7 @@ def _row(error: LayerError, precisions: Mapping[str, str]) -> Layer:
         " + ".join(op.name.removeprefix("nn.") for op in dict.fromkeys([chief, last])),
         precisions.get(name) or ("float" if stored.kind == "f" else f"int{8 * stored.itemsize}"),
         error.own.sqnr,
-        error.inherited.sqnr,
+        min((source.total.sqnr for source in inputs), default=math.inf),
         error.total.sqnr,
         error.effect,
         error.spread.clipped,

@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 
 from ..backends.files import replacing
 from ..passes.analysis.fidelity import OutputError
+from ..passes.analysis.noise import FLOAT_ROUNDING
 from ..passes.analysis.spread import Histogram
 
 _MOST_BLAMED = 5
@@ -29,9 +30,9 @@ class Layer(NamedTuple):
     op: str
     precision: str
     own: float
-    """Against the float layer, when both read the same input."""
+    """Against the float layer, when both read the float model's input."""
     inherited: float
-    """What the error in its input alone does to its result."""
+    """The total error of its worst input."""
     total: float
     effect: float | None
     """What its own error alone does to the worst output. Measured only for the noisiest layers."""
@@ -69,7 +70,7 @@ class Comparison:
     @property
     def worst(self) -> list[Layer]:
         """The few layers that matter: the first, and those with at least a tenth of its noise."""
-        noisy = [row for row in self.ranked if row.own < math.inf][:_MOST_BLAMED]
+        noisy = [row for row in self.ranked if row.own < FLOAT_ROUNDING][:_MOST_BLAMED]
         levels = [row.own if row.effect is None else row.effect for row in noisy]
         bar = levels[0] - 10 * math.log10(_LEAST_BLAME) if levels else 0
         return [row for row, level in zip(noisy, levels, strict=True) if level <= bar]

@@ -41,7 +41,16 @@ def quantir() -> None:
     """Quantize a model to int8, see where its error is, and run or export it."""
 
 
+class WithoutTorch:
+    """TVM imports torch if it finds it, which costs a second and 200 MB. No command needs it."""
+
+    def find_spec(self, name: str, *_: Any) -> None:
+        if name == "torch":
+            raise ModuleNotFoundError("the commands do not import torch", name=name)
+
+
 def main() -> None:
+    sys.meta_path.insert(0, WithoutTorch())
     # Python's own handler would wait for the end of a long call into LLVM or NumPy.
     if signal.getsignal(signal.SIGINT) is signal.default_int_handler:
         signal.signal(signal.SIGINT, signal.SIG_DFL)

@@ -1,10 +1,12 @@
 """Where a quantized model's error comes from.
 
 A layer is the ops between one matched tensor and those before it. Its own error is how far the quantized layer is
-from the float layer when both read the same input. Its effect is what that error alone does to the outputs.
+from the float layer when both read the float model's input, rounded as the quantized model stores it. Its effect is
+what that error alone does to the outputs.
 """
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections import Counter
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
@@ -17,7 +19,7 @@ from ...dialects import graph, nn, shapes
 from ...dialects.names import input_names
 from ...dialects.tensors import Array, info
 from .matching import Match, match_tensors
-from .noise import Noise
+from .noise import FLOAT_ROUNDING, Noise
 from .spread import Spread
 
 _SUSPECTS = 10
@@ -32,7 +34,6 @@ class LayerError:
     """The layers that it reads."""
     total: Noise = field(default_factory=Noise)
     own: Noise = field(default_factory=Noise)
-    inherited: Noise = field(default_factory=Noise)
     effects: list[Noise] = field(default_factory=list)
     """On each float output."""
     spread: Spread = field(default_factory=Spread)
@@ -92,36 +93,42 @@ def _specialized(pair: _Pair, arrays: Mapping[str, Array]) -> _Pair:
     # Specializing replaces each op by one op, so a tensor is known by its position.
     before, after = ([r for f in both for op in f.body.block.ops for r in op.results] for both in (pair[:2], functions))
     new = dict(zip(before, after, strict=True))
-    return _Pair(*functions, [match.renamed(new) for match in pair.matches])
+    return _Pair(*functions, [Match(new[exact], new[stored], grid) for exact, stored, grid in pair.matches])
 
 
 def _measure(pair: _Pair, arrays: Mapping[str, Array], layers: list[LayerError], with_effects: bool) -> None:
-    exact, stored = _inputs(pair.exact, arrays), {}
+    exact, fed = _inputs(pair.exact, arrays), dict[SSAValue, Array]()
     _evaluate(_body(pair.exact), exact)
-    wanted = {value for match in pair.matches for value in match.tensors()}
-    inputs = list(_inputs(pair.quantized, arrays).values())
-    reference.run(pair.quantized, inputs, lambda value, array: stored.update({value: array} if value in wanted else {}))
-    by_tensor = {match.exact: (match, layer) for match, layer in zip(pair.matches, layers, strict=True)}
+    by_tensor = {
+        value: (match, layer) for match, layer in zip(pair.matches, layers, strict=True) for value in match[:2]
+    }
     errors: dict[SSAValue, Array] = {}
 
-    def hand_over(value: SSAValue, ideal: Array) -> Array:
-        """`ideal` is what the float layer makes of the quantized layer's input."""
-        if value not in by_tensor:
-            return ideal
+    def observe(value: SSAValue, stored: Array) -> None:
+        if value in by_tensor:
+            match, layer = by_tensor[value]
+            layer.total.add(exact[match.exact], match.real(stored))
+            layer.spread.add(exact[match.exact])
+            if match.grid:
+                layer.spread.clip(exact[match.exact], match.grid)
+
+    def restart_quantized(value: SSAValue, stored: Array) -> Array:
+        match, _ = by_tensor[value]
+        fed[match.exact] = stored
+        return match.stored(exact[match.exact])
+
+    def restart_exact(value: SSAValue, ideal: Array) -> Array:
         match, layer = by_tensor[value]
-        found = match.real(stored).astype(ideal.dtype, copy=False)
-        layer.total.add(exact[value], found)
+        found = match.real(fed.pop(value))
         layer.own.add(ideal, found)
-        layer.inherited.add(exact[value], ideal)
-        layer.spread.add(exact[value])
-        if limits := match.limits(stored):
-            layer.spread.clip(exact[value], *limits)
         if with_effects:
             errors[value] = found - ideal
-        return found
+        return match.real(match.stored(exact[value]))
 
-    _evaluate(_body(pair.exact), _inputs(pair.exact, arrays), hand_over)
-    noisy = [value for value in errors if by_tensor[value][1].own.noise]
+    reference.run(pair.quantized, list(_inputs(pair.quantized, arrays).values()), observe)
+    for function, restart in ((pair.quantized, restart_quantized), (pair.exact, restart_exact)):
+        _evaluate(_body(function), _inputs(function, arrays), dict.fromkeys(by_tensor, restart))
+    noisy = [value for value in errors if by_tensor[value][1].own.sqnr < FLOAT_ROUNDING]
     for value in sorted(noisy, key=lambda value: by_tensor[value][1].own.sqnr)[:_SUSPECTS]:
         _add_effect(pair.exact, exact, value, errors[value], by_tensor[value][1])
 
@@ -135,7 +142,7 @@ def _add_effect(
             changed.add(op.results[0])
             later.append(op)
     values = exact | {value: exact[value] + np.nan_to_num(error)}
-    _evaluate(later, values)
+    _evaluate(later, values, {})
     results = [result for result in graph.outputs(function) if info(result).dtype.kind == "f"]
     layer.effects = layer.effects or [Noise() for _ in results]
     for noise, result in zip(layer.effects, results, strict=True):
@@ -151,9 +158,17 @@ def _inputs(function: FuncOp, arrays: Mapping[str, Array]) -> dict[SSAValue, Arr
 
 
 def _evaluate(
-    ops: Iterable[Operation],
+    ops: list[Operation],
     values: dict[SSAValue, Array],
-    edit: Callable[[SSAValue, Array], Array] = lambda _, array: array,
+    edits: Mapping[SSAValue, Callable[[SSAValue, Array], Array]] | None = None,
 ) -> None:
+    """Add the results to `values`. With `edits`, which replace results, only the outputs are sure to be kept."""
+    unread = Counter[SSAValue]()
     for op in ops:
-        values[op.results[0]] = edit(op.results[0], reference.evaluate(op, [values[x] for x in op.operands]))
+        result, array = op.results[0], reference.evaluate(op, [values[operand] for operand in op.operands])
+        values[result] = edits[result](result, array) if edits and result in edits else array
+        unread[result] = result.uses.get_length()
+        for operand in op.operands if edits is not None else ():
+            unread[operand] -= 1
+            if not unread[operand]:
+                del values[operand]

@@ -1,6 +1,5 @@
 """Which tensors of a quantized model stand for which tensors of the float model, found by their source names."""
 
-from collections.abc import Mapping
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -9,39 +8,38 @@ from xdsl.ir import Operation, OpResult, SSAValue
 
 from ...dialects import graph, nn, quant
 from ...dialects.names import names_of
+from ...dialects.nn.build import array_of
 from ...dialects.tensors import Array, info, may_match
 
 _VIEWS = (nn.ConstantOp, nn.ReshapeOp, nn.TransposeOp, nn.BroadcastOp, nn.SliceOp)
 
 
+class Grid(NamedTuple):
+    """How integers stand for reals."""
+
+    scale: Array
+    zero_point: Array
+    low: int
+    high: int
+
+    def real(self, integers: Array | int) -> Array:
+        return np.subtract(integers, self.zero_point, dtype="float32") * self.scale
+
+    def nearest(self, reals: Array) -> Array:
+        return np.clip(np.rint(reals / self.scale) + self.zero_point, self.low, self.high)
+
+
 class Match(NamedTuple):
     exact: SSAValue
     quantized: SSAValue
-    scale: SSAValue | float = 1.0
-    zero_point: SSAValue | int = 0
-    bounds: tuple[int, int] | None = None
+    grid: Grid | None
     """None if the quantized model holds the tensor in floats."""
 
-    def tensors(self) -> list[SSAValue]:
-        """What the other methods need of a run of the quantized model."""
-        return [part for part in self[1:] if isinstance(part, SSAValue)]
+    def real(self, stored: Array) -> Array:
+        return (self.grid.real(stored) if self.grid else stored).astype(info(self.exact).dtype, copy=False)
 
-    def renamed(self, new: Mapping[Any, SSAValue]) -> "Match":
-        return self._make(new.get(part, part) for part in self)
-
-    def real(self, values: Mapping[Any, Array]) -> Array:
-        return self._dequantized(values[self.quantized], values) if self.bounds else values[self.quantized]
-
-    def limits(self, values: Mapping[Any, Array]) -> tuple[Array, Array, Array] | None:
-        """The ends of the chosen range, and one step. None if there is none, or it follows the data at run time."""
-        if self.bounds is None or (isinstance(self.scale, SSAValue) and nn.build.array_of(self.scale) is None):
-            return None
-        low, high = (self._dequantized(bound, values) for bound in self.bounds)
-        return low, high, (high - low) / max(self.bounds[1] - self.bounds[0], 1)
-
-    def _dequantized(self, integers: Array | int, values: Mapping[Any, Array]) -> Array:
-        scale, zero_point = (values.get(part, part) for part in (self.scale, self.zero_point))
-        return np.subtract(integers, zero_point, dtype="float32") * np.float32(scale)  # pyright: ignore
+    def stored(self, reals: Array) -> Array:
+        return (self.grid.nearest(reals) if self.grid else reals).astype(info(self.quantized).dtype, copy=False)
 
 
 def match_tensors(exact: FuncOp, quantized: FuncOp) -> list[Match]:
@@ -60,7 +58,7 @@ def match_tensors(exact: FuncOp, quantized: FuncOp) -> list[Match]:
             continue
         # A later form of the tensor takes over, unless some op reads the earlier one, or it only undoes that one.
         if earlier is None or (len(graph.users(earlier.quantized)) == 1 and not _widens(value.op, earlier)):
-            found[source] = Match(source, value, *grid)
+            found[source] = Match(source, value, grid)
     return [found[value] for value in computed if value in found]
 
 
@@ -69,21 +67,27 @@ def _is_like(value: SSAValue, source: SSAValue) -> bool:
 
 
 def _widens(op: Operation, earlier: Match) -> bool:
-    return isinstance(op, quant.DequantizeOp) and op.input is earlier.quantized and earlier.bounds is not None
+    return isinstance(op, quant.DequantizeOp) and op.input is earlier.quantized and earlier.grid is not None
 
 
-def _grid_of(value: OpResult) -> tuple[Any, ...]:
-    """Scale, zero point and bounds, by the op that makes the integers or else by one that reads them, if any."""
+def _grid_of(value: OpResult) -> Grid | None:
+    """By the op that makes the integers, or else by one that reads them. Accumulators have none."""
     dtype, op = info(value).dtype, value.op
     if dtype.kind not in "iu" or dtype.itemsize > 2:
-        return ()
+        return None
     bounds = op.bounds if isinstance(op, quant.SaturatingOp) else (np.iinfo(dtype).min, np.iinfo(dtype).max)
     readings = [(op, ""), *((use.operation, _prefix(use.operation, use.index)) for use in value.uses)]
     for holder, prefix in readings:
-        scale, zero_point = (getattr(holder, f"{prefix}{name}", None) for name in ("scale", "zero_point"))
+        scale, zero_point = (_constant(getattr(holder, f"{prefix}{name}", None)) for name in ("scale", "zero_point"))
         if prefix is not None and scale is not None and zero_point is not None:
-            return scale, zero_point, bounds
-    return ()
+            return Grid(scale, zero_point, *bounds)
+    return None
+
+
+def _constant(given: Any) -> Array | None:
+    """From an operand or a parameter."""
+    array = array_of(given) if isinstance(given, SSAValue) else given
+    return None if array is None else np.asarray(array, "float32")
 
 
 def _prefix(user: Operation, operand: int) -> str | None:

@@ -9,6 +9,8 @@ from ...dialects.tensors import Array
 
 MASKED = 1e30
 """From this magnitude on, a value is a mask: it must be kept, but is no signal."""
+FLOAT_ROUNDING = 100
+"""In dB. From this SQNR on, an error is not that of quantization."""
 
 
 @dataclass

@@ -5,6 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ...dialects.tensors import Array
+from .matching import Grid
 from .noise import MASKED
 
 BINS = 64
@@ -39,12 +40,12 @@ class Spread:
         self._counts.append(counts := np.bincount(places))
         self._centres.append(np.minimum(low + width * np.arange(len(counts)), high))
 
-    def clip(self, values: Array, low: Array, high: Array, step: Array) -> None:
-        """Count the values that lie more than rounding away from a range, which may differ by channel."""
-        self._clipped += int(np.count_nonzero(values < low - step / 2) + np.count_nonzero(values > high + step / 2))
+    def clip(self, values: Array, grid: Grid) -> None:
+        """Count the values that lie more than rounding away from the grid's range, which may differ by channel."""
+        low, high, slack = grid.real(grid.low), grid.real(grid.high), grid.scale / 2
+        self._clipped += int(np.count_nonzero(values < low - slack) + np.count_nonzero(values > high + slack))
         self._seen += values.size
-        known = self.range or (np.inf, -np.inf)
-        self.range = min(known[0], float(low.min())), max(known[1], float(high.max()))
+        self.range = float(low.min()), float(high.max())
 
     @property
     def clipped(self) -> float | None:

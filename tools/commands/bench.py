@@ -3,12 +3,18 @@
 import time
 from collections.abc import Callable
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import click
 
-from ...api.units import milliseconds
+from ...api.units import count, milliseconds, share
 from . import options
-from .terminal import table
+from .terminal import section, table
+
+if TYPE_CHECKING:
+    from ...api.profiling import Kernel
+
+_MOST_REPEATS = 50
 
 
 @click.command("bench")
@@ -49,4 +55,32 @@ def command(
         ("Compile", f"{ready:.2f} s, with the first call"),
         ("Latency", f"{milliseconds(latency.median)}, the median of {latency.calls} calls; 80% took {spread}"),
     ]
+    if profile:
+        from ...api.profiling import profile_kernels
+
+        found = profile_kernels(run, inputs, min(latency.calls, _MOST_REPEATS))
+        section("Kernels", _kernel_rows(found.kernels), "<<<>>>")
+        section("By kind", _kernel_rows(found.by_kind()), "<<<>>>")
+        limits = "".join(
+            f"; limit {count(rate)} {precision} multiply-adds/s" for precision, rate in found.limits.items()
+        )
+        rows.append(("CPU", f"{found.isa}, {found.threads} thread(s){limits}"))
+        if least := 1e3 * sum(kernel.least_seconds for kernel in found.kernels):
+            rows.append(
+                ("At the limit", f"{milliseconds(least)}, which is {share(least / latency.median)} of the latency")
+            )
     table(rows, indent=0)
+
+
+def _kernel_rows(kernels: "list[Kernel]") -> list[tuple[str, ...]]:
+    total = sum(kernel.seconds for kernel in kernels)
+    rows = [
+        (
+            *row[:3],
+            f"{1e3 * row.seconds:.3f}",
+            share(row.seconds / total),
+            share(row.least_seconds / row.seconds or None),
+        )
+        for row in kernels
+    ]
+    return [("layer", "kernel", "result", "ms", "of time", "of limit"), *rows]

@@ -56,15 +56,15 @@ def command(
 
     from ...api.comparing import compare
     from ...api.config import QConfig
-    from ...api.quantizing import calibrate, quantize
+    from ...api.quantizing import Statistics, calibrate, quantize
     from ...api.saving import save
     from ...dialects import graph
     from ...frontends.data import batches
     from ...passes.quantizer.report import report
-    from ...passes.quantizer.statistics import Statistics
 
     check_outputs([output, save_stats], [model.path, model.params, calib, config, eval, labels, *stats])
-    settings = QConfig.load(config, preset, target=target, warn_sqnr=-math.inf)
+    chosen = {name: value for name, value in (("preset", preset), ("target", target)) if value}
+    settings = (QConfig.load(config, **chosen) if config else QConfig(**chosen)).replace(warn_sqnr=-math.inf)
     module = model.load()
     calibration, evaluation = (path and batches(data(path), graph.main(module)) for path in (calib, eval))
     source = calibration

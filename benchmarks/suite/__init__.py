@@ -1,0 +1,1 @@
+"""The benchmark that `python -m benchmarks` runs: quantir against ONNX Runtime and OpenVINO."""
