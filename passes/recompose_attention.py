@@ -20,6 +20,7 @@ from ..dialects.dims import Shape, product
 from ..dialects.nn import build
 from ..dialects.nn.build import shape_of
 from . import fold_identities, fold_views
+from .canonicalize_softmax import RecogniseSpelledOut
 from .fold_constants import FoldConstant
 from .rewriting import replace, rewrite
 from .rewriting.matching import is_op, scalar, wildcard
@@ -131,4 +132,11 @@ class RecomposeAttention(ModulePass):
     name = "recompose-attention"
 
     def apply(self, ctx: Context, op: ModuleOp) -> None:
-        rewrite(op, FoldConstant(), *fold_views.PATTERNS, *fold_identities.PATTERNS, RecomposeProducts())
+        rewrite(
+            op,
+            FoldConstant(),
+            *fold_views.PATTERNS,
+            *fold_identities.PATTERNS,
+            RecogniseSpelledOut(),
+            RecomposeProducts(),
+        )
