@@ -6,7 +6,7 @@ from xdsl.ir import SSAValue
 from ...dialects import nn
 from ...dialects.base import Operand
 from ...dialects.nn import build
-from .arithmetic import add, div, dtype_of, greater, least, less, mul, sub, where
+from .arithmetic import add, div, dtype_of, greater, least, less, mul, sub, where, widened
 
 
 def hard_sigmoid(x: SSAValue, alpha: float = 1 / 6, beta: float = 0.5) -> SSAValue:
@@ -66,4 +66,5 @@ def log_sum_exp(x: SSAValue, axes: list[int] | None, keepdims: bool) -> SSAValue
         limit = float(np.finfo(dtype_of(x)).max)
         return nn.ClipOp(build.reduce(x, "max", axes, keep), min=-limit, max=limit).result
 
-    return add(nn.LogOp(build.reduce(nn.ExpOp(sub(x, peak(True))), "sum", axes, keepdims)), peak(keepdims))
+    total = build.reduce(nn.ExpOp(widened(sub(x, peak(True)))), "sum", axes, keepdims)
+    return add(build.cast(nn.LogOp(total), dtype_of(x)), peak(keepdims))

@@ -9,6 +9,7 @@ from xdsl.ir import SSAValue
 from ...dialects import nn
 from ...dialects.base import Operand, as_value
 from ...dialects.dims import Expr
+from ...dialects.nn import build
 from ...dialects.tensors import DType, info
 from .sizes import tensor_of
 
@@ -41,6 +42,11 @@ equal, less, greater = _binary(nn.EqualOp), _binary(nn.LessOp), _binary(nn.Great
 
 def where(condition: Operand, lhs: Term, rhs: Term) -> SSAValue:
     return nn.WhereOp(condition, *alike(lhs, rhs)).result
+
+
+def widened(x: SSAValue) -> SSAValue:
+    """Half floats as float32, for sums that would overflow them."""
+    return build.cast(x, np.float32) if dtype_of(x) == np.float16 else x
 
 
 def square(x: SSAValue) -> SSAValue:

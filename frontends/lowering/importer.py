@@ -40,12 +40,13 @@ class Importer(graph.ModelBuilder):
         convert: Callable[[], Results] | None,
         operands: Sequence[SSAValue | None],
         names: Sequence[str],
-        declared: Sequence[Declared] = (),
+        declared: Sequence[Declared] | Callable[[int], Declared] = (),
         place: Place | None = None,
     ) -> list[SSAValue]:
         """One value for each of `names`, where an empty name marks a result that may be left out.
 
         `convert` is None for an unknown op, and raises Unsupported for a case that it does not cover.
+        `declared` gives each result's type, by index, in case the op is opaque.
         """
         given = [operand for operand in operands if operand is not None]
         reason, blocked, values = "", convert is not None and not all(map(is_typed, given)), []
@@ -61,7 +62,8 @@ class Importer(graph.ModelBuilder):
             cause = error if isinstance(error, VerifyException) else f"its operands or attributes are invalid ({error})"
             raise QuantirError(f"{op} {next(filter(None, names), '')!r}: {cause}", place) from None
         for index in range(len(values), len(names)):
-            type = self._opaque_type(names[index], declared[index] if index < len(declared) else None)
+            said = declared(index) if callable(declared) else declared[index] if index < len(declared) else None
+            type = self._opaque_type(names[index], said)
             values.append(nn.OpaqueOp(*given, op=op, output=index, reason=reason, blocked=blocked, type=type).result)
         return [self.named(value, name, place) for value, name in zip(values, names, strict=False)]
 

@@ -100,12 +100,20 @@ def pad(x: SSAValue, padding: Sequence[Dim], value: Term = 0, mode: str = "const
     shape = build.shape_of(x)
     require(len(padding) == 2 * len(shape), "needs two widths for each axis")
     cuts = [-width if isinstance(width, int) and width < 0 else 0 for width in padding]
-    for axis, size in enumerate(shape):
-        x = build.narrow(x, axis, cuts[axis], size - cuts[axis] - cuts[len(shape) + axis])
     widths = [width + cut for width, cut in zip(padding, cuts, strict=True)]
-    if all(width == 0 for width in widths):
+
+    def cropped(x: SSAValue) -> SSAValue:
+        for axis, size in enumerate(build.shape_of(x)):
+            x = build.narrow(x, axis, cuts[axis], size - cuts[axis] - cuts[len(shape) + axis])
         return x
-    return nn.PadOp(x, build.reshape(alike(x, value)[1], []), padding=widths, mode=mode).result
+
+    def bordered(x: SSAValue) -> SSAValue:
+        if all(width == 0 for width in widths):
+            return x
+        return nn.PadOp(x, build.reshape(alike(x, value)[1], []), padding=widths, mode=mode).result
+
+    # A cut may reach into a constant border, while other borders repeat only what is left.
+    return cropped(bordered(x)) if mode == "constant" else bordered(cropped(x))
 
 
 def depth_to_space(x: SSAValue, block: int, blocks_first: bool) -> SSAValue:

@@ -8,7 +8,7 @@ from xdsl.ir import SSAValue
 from ...dialects import nn
 from ...dialects.dims import Dim, product
 from ...dialects.nn import build
-from .arithmetic import add, dtype_of, mul, power, square, sub
+from .arithmetic import add, dtype_of, mul, power, square, sub, widened
 from .movement import full
 
 
@@ -73,6 +73,6 @@ def local_response_norm(
     """x / (bias + alpha * mean(x^2))^beta, over `size` neighbours along `axis`, `before` of them earlier ones."""
     shape = build.shape_of(x)
     axis, before = build.positive_axis(axis, len(shape)), (size - 1) // 2 if before is None else before
-    planes = build.reshape(square(x), [product(shape[:axis]), 1, shape[axis], product(shape[axis + 1 :])])
+    planes = build.reshape(square(widened(x)), [product(shape[:axis]), 1, shape[axis], product(shape[axis + 1 :])])
     means = nn.AvgPoolOp(planes, kernel=[size, 1], padding=[before, 0, size - 1 - before, 0], count_padding=True)
-    return mul(x, power(add(mul(build.reshape(means, shape), alpha), bias), -beta))
+    return mul(x, build.cast(power(add(mul(build.reshape(means, shape), alpha), bias), -beta), dtype_of(x)))

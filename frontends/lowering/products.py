@@ -1,42 +1,39 @@
 """Matrix products as NumPy, torch and ONNX define them."""
 
+import math
 import string
 from collections.abc import Callable, Sequence
 
 from xdsl.ir import Operation, SSAValue
 
-from ...dialects import nn, quant
 from ...dialects.dims import Dim, product
 from ...dialects.nn import build
 from ...dialects.tensors import require
-from .arithmetic import dtype_of, mul
-from .unsupported import support
+from .arithmetic import mul
+from .movement import flatten
+from .quantized import matrix_product
+from .unsupported import static
 
 
 def matmul(
-    lhs: SSAValue, rhs: SSAValue, multiply: Callable[[SSAValue, SSAValue], Operation | SSAValue] | None = None
+    lhs: SSAValue, rhs: SSAValue, multiply: Callable[[SSAValue, SSAValue], Operation | SSAValue] = matrix_product
 ) -> SSAValue:
     """NumPy's matmul, in which either side may be a vector. `multiply` makes the product of two matrices."""
     vectors = [axis for axis, side in ((-2, lhs), (-1, rhs)) if len(build.shape_of(side)) == 1]
     lhs = build.unsqueeze(lhs, [0]) if -2 in vectors else lhs
     rhs = build.unsqueeze(rhs, [1]) if -1 in vectors else rhs
-    return build.squeeze((multiply or _multiply)(lhs, rhs), vectors)
-
-
-def _multiply(lhs: SSAValue, rhs: SSAValue) -> Operation:
-    dtype = dtype_of(lhs)
-    return nn.MatmulOp(lhs, rhs) if dtype.kind == "f" else quant.QMatmulOp(lhs, rhs, dtype.type(0), dtype=dtype)
+    return build.squeeze(multiply(lhs, rhs), vectors)
 
 
 def linear(x: SSAValue, weight: SSAValue, bias: SSAValue | None = None) -> SSAValue:
     """x @ weight^T + bias, for a weight of [outputs, inputs]."""
-    return matmul(x, weight, lambda lhs, rhs: nn.MatmulOp(lhs, rhs, bias, transpose_rhs=True))
+    return matmul(x, weight, lambda lhs, rhs: matrix_product(lhs, rhs, bias, transpose_rhs=True))
 
 
 def einsum(equation: str, operands: Sequence[SSAValue]) -> SSAValue:
     """NumPy's einsum, as one matrix product for each operand after the first."""
     terms, result = _labels(equation.replace(" ", ""), [len(build.shape_of(x)) for x in operands])
-    support(all(len(set(term)) == len(term) for term in terms), "its equation takes a diagonal")
+    operands, terms = zip(*map(_diagonals, operands, terms), strict=True)
     x, labels = operands[0], terms[0]
     for index, (other, theirs) in enumerate(zip(operands[1:], terms[1:], strict=True), 2):
         x, labels = _contract(x, labels, other, theirs, result + "".join(terms[index:]))
@@ -56,6 +53,17 @@ def _labels(equation: str, ranks: Sequence[int]) -> tuple[list[str], str]:
     terms = [term.replace("...", spare[len(spare) - count :]) for term, count in zip(terms, hidden, strict=True)]
     require(list(map(len, terms)) == list(ranks), f"the equation {equation!r} does not fit the operands' ranks")
     return terms, result.replace("...", spare)
+
+
+def _diagonals(x: SSAValue, labels: str) -> tuple[SSAValue, str]:
+    """x with only the diagonal of any axes that share a label."""
+    while twice := next((label for label in labels if labels.count(label) > 1), None):
+        first, last = labels.index(twice), labels.rindex(twice)
+        x = flatten(build.move_axis(build.move_axis(x, last, -1), first, -1), -2)
+        size = build.shape_of(x)[-1]
+        x = build.slice_axis(x, -1, None, None, math.isqrt(static(size, "diagonal")) + 1)
+        labels = labels[:first] + labels[first + 1 : last] + labels[last + 1 :] + twice
+    return x, labels
 
 
 def _summed(x: SSAValue, labels: str, kept: str) -> tuple[SSAValue, str]:

@@ -1,7 +1,10 @@
 """Other formats' conventions for convolutions and pools."""
 
 from collections.abc import Sequence
+from fractions import Fraction
+from typing import Any
 
+import numpy as np
 from xdsl.ir import SSAValue
 
 from ...dialects.base import Operand
@@ -57,3 +60,26 @@ def transposed_conv_weight(weight: Operand, groups: int = 1) -> SSAValue:
     inputs, outputs, *kernel = build.shape_of(weight)
     grouped, swapped = (groups, inputs // groups, outputs, *kernel), (groups * outputs, inputs // groups, *kernel)
     return build.reshape(build.move_axis(build.reshape(weight, grouped), 1, 2), swapped)
+
+
+def scaled_size(size: Dim, scale: float) -> Dim:
+    """floor(size * scale), with a float32 product as runtimes have it."""
+    if not isinstance(size, Expr):
+        return int(np.float32(size) * np.float32(scale))
+    ratio = Fraction(scale).limit_denominator(4096)
+    return size * ratio.numerator // ratio.denominator
+
+
+def telling_scales(shape: Sequence[Dim], resized: Sequence[Dim], scales: Sequence[float]) -> Sequence[float]:
+    """The `scales` of a resize, or none where they are just the ratios of the sizes."""
+    ratios = map(Fraction, scales)
+    same = all(
+        old * ratio.numerator == new * ratio.denominator for old, new, ratio in zip(shape, resized, ratios, strict=True)
+    )
+    return () if same else scales
+
+
+def without_defaults(strides: Sequence[int], dilations: Sequence[int], padding: Sequence[Dim]) -> dict[str, Any]:
+    """The parameters of a window, empty where they say nothing."""
+    window = {"strides": (strides, 1), "dilations": (dilations, 1), "padding": (padding, 0)}
+    return {name: values if any(value != plain for value in values) else () for name, (values, plain) in window.items()}
