@@ -90,5 +90,5 @@ def _attention(op: nn.AttentionOp, query: Term, key: Term, value: Term, mask: Te
     scores = scores if mask is None else scores + mask
     weights = scores.apply(nn.SoftmaxOp, axis=3)
     if mask is not None:
-        weights = weights.where(scores.reduce("max", 3) > -math.inf, 0)
+        weights = weights.where((scores > -math.inf).reduce("max", 3), 0)
     return merge_heads(weights.apply(nn.MatmulOp, value))

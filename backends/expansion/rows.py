@@ -5,6 +5,7 @@ import math
 import numpy as np
 
 from ...dialects import nn, quant
+from ..reference.softmax import LEAST_TOTAL, STEP_BITS, tables
 from .driver import expands
 from .floats import merge_heads, split_heads
 from .integers import saturated
@@ -12,14 +13,21 @@ from .terms import Term
 
 
 @expands(quant.QSoftmaxOp)
-def _qsoftmax(op: quant.QSoftmaxOp, x: Term, mask: Term | None = None) -> Term:
-    x = x.cast(np.int32)
-    below = (x if mask is None else x.where(mask, -128)).reduce("max", op.axis) - x
-    table = Term(np.rint(np.exp(-op.input_scale * np.arange(256)) * 2**36).astype(np.int64))
-    weights = table.apply(nn.TakeOp, below, axis=0, mode="clip")
-    weights = weights if mask is None else weights.where(mask, 0)
-    divisor = (weights.reduce("sum", op.axis) >> 12).maximum(1)
-    steps = (weights * min(round(2**4 / op.scale), 2**26) // divisor + 2**15) >> 16
+def _qsoftmax(op: quant.QSoftmaxOp, x: Term, mask: Term | None = None) -> Term | None:
+    if not isinstance(length := x.shape[op.axis], int):
+        return None
+    table, x = tables(op.input_scale, op.scale, length), x.cast(np.int32)
+    distance = (x if mask is None else x.where(mask, -128)).reduce("max", op.axis) - x
+    distance = distance if mask is None else distance.where(mask, 256)
+    weights, rests, scaled = (
+        Term(np.append(entries, 0)).apply(nn.TakeOp, distance, axis=0, mode="clip") for entries in table.by_distance()
+    )
+    total = (weights.reduce("sum", op.axis) + (rests.reduce("sum", op.axis) >> table.rest_bits)).maximum(LEAST_TOTAL)
+    gain = ((total >> 1) + table.numerator) // total
+    steps = (((weights + 2**14) >> 15) * gain + 2 ** (15 + STEP_BITS)) >> (16 + STEP_BITS)
+    if table.least_unsaturated > LEAST_TOTAL:
+        exact = (scaled.minimum(total >> 5) * (total.like(2**62) // (total >> 4)) + 2**51) >> 52
+        steps = exact.where(total < table.least_unsaturated, steps)
     return saturated(op, steps, Term(np.int64(op.zero_point)))
 
 

@@ -9,6 +9,7 @@ from ...dialects import graph
 from ..expansion import translate
 from ..files import replacing
 from .builder import Builder
+from .object_graph import dump
 from .ops import EMITTERS
 
 
@@ -23,6 +24,6 @@ def to_relax(module: ModuleOp) -> tvm.IRModule:
 
 
 def write(module: ModuleOp, path: str | os.PathLike[str]) -> None:
-    text = tvm.ir.save_json(to_relax(module))
-    with replacing(path) as scratch:
-        scratch.write_text(text, encoding="utf-8")
+    irmodule = to_relax(module)
+    with replacing(path) as scratch, scratch.open("w", encoding="ascii") as file:
+        dump(irmodule, file)

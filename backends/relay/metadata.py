@@ -53,11 +53,13 @@ class Metadata:
         nodes = ",\n    ".join(map(json.dumps, self.nodes))
         file.write(f'\n#[metadata]\n{{\n  "root": {root},\n  "nodes": [\n    {nodes}\n  ],\n  "b64ndarrays": [')
         for index, array in enumerate(self.arrays):
-            file.write(f'{"," * bool(index)}\n    "{base64.b64encode(_serialized(array)).decode()}"')
+            file.write(f'{"," * bool(index)}\n    "{encoded(array)}"')
         file.write('\n  ],\n  "attrs": {"tvm_version": "0.19.0"}\n}\n')
 
 
-def _serialized(array: Array) -> bytes:
-    code, bits = (1, 1) if array.dtype == np.bool else ("iuf".index(array.dtype.kind), 8 * array.itemsize)
+def encoded(array: Array, boolean: tuple[int, int] = (1, 1)) -> str:
+    """An array in TVM's binary form, in base64. `boolean` is the code and the bits of that type."""
+    code, bits = boolean if array.dtype == np.bool else ("iuf".index(array.dtype.kind), 8 * array.itemsize)
     header = struct.pack("<Q8xi4xiBBH", _ARRAY_MAGIC, _CPU, array.ndim, code, bits, 1)
-    return header + struct.pack(f"<{array.ndim + 1}q", *array.shape, array.nbytes) + array.tobytes()
+    sizes = struct.pack(f"<{array.ndim + 1}q", *array.shape, array.nbytes)
+    return base64.b64encode(header + sizes + array.tobytes()).decode()

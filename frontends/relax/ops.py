@@ -14,7 +14,7 @@ from ..lowering import activations, arithmetic, movement, products
 from ..lowering.sizes import tensor_of
 from ..lowering.unsupported import choose, support
 from ..relay import OPS as RELAY
-from ..relay.converters import Dims, Ints, Rewriting, Value, Values, convert, converts
+from ..relay.converters import Dims, Ints, Rewriting, Value, Values, convert, converts, forwarding
 from ..relay.ops.qnn import mapping
 
 OPS: dict[str, Callable[..., Any]] = {}
@@ -57,8 +57,6 @@ _ALIASES = {
     "flip": _Alias("reverse"),
     "gather_elements": _Alias("gather"),
     "hint_on_device": _Alias("copy", renamed=dict.fromkeys(("device_type", "index", "memory_scope"), "")),
-    "image.resize2d": _Alias("image.resize2d", ["size"]),
-    "image.resize3d": _Alias("image.resize3d", ["size"]),
     "nn.leakyrelu": _Alias("nn.leaky_relu"),
     "ones": _Alias("ones", ["shape"]),
     "permute_dims": _Alias("transpose"),
@@ -83,6 +81,13 @@ _converts = partial(converts, table=OPS)
 @_converts("nn.selu", function=activations.selu)
 def _unary(x: Value, *, function: Callable[[Value], Operand]) -> Operand:
     return function(x)
+
+
+@_converts("image.resize2d", rank=2)
+@_converts("image.resize3d", rank=3)
+@forwarding(RELAY["image.resize2d"], without="size")
+def _resize(x: Value, size: Dims, *, rank: int, **rest: Any) -> Operand:
+    return RELAY[f"image.resize{rank}d"](x, size=size, plain_round="round_even", **rest)
 
 
 @_converts("nn.softplus")

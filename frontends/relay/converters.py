@@ -51,12 +51,12 @@ def converts(
     return register
 
 
-def forwarding(target: Callable[..., Any]) -> Callable[[Converter], Converter]:
+def forwarding(target: Callable[..., Any], without: str = "") -> Callable[[Converter], Converter]:
     """Give a converter, in the place of its `**rest`, the attributes of the converter that it hands them to."""
 
     def declare(converter: Converter) -> Converter:
         *own, _ = inspect.signature(converter).parameters.values()
-        signature = inspect.Signature([*own, *_signature(target)[2].values()])
+        signature = inspect.Signature([*own, *(p for name, p in _signature(target)[2].items() if name != without)])
         vars(converter)["__signature__"] = signature
         return converter
 

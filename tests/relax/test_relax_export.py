@@ -17,8 +17,9 @@ RUNNER = """
 import pathlib, sys
 sys.modules["quantir"] = sys.modules["torch"] = None
 import numpy as np, tvm
+target = tvm.target.Target({"kind": "llvm", "opt-level": 0})
 for path in pathlib.Path().glob("*.json"):
-    machine = tvm.relax.VirtualMachine(tvm.compile(tvm.ir.load_json(path.read_text()), "llvm"), tvm.cpu())
+    machine = tvm.relax.VirtualMachine(tvm.compile(tvm.ir.load_json(path.read_text()), target), tvm.cpu())
     outputs = machine["main"](*map(tvm.runtime.tensor, np.load(path.with_suffix(".in.npz")).values()))
     outputs = [outputs] if isinstance(outputs, tvm.runtime.Tensor) else outputs
     np.savez(path.with_suffix(".out.npz"), *[output.numpy() for output in outputs])

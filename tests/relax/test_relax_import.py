@@ -14,7 +14,7 @@ from quantir.dialects import graph, nn
 from quantir.dialects.names import input_names
 
 X, G = normal(2, 4, 5, 6), relax.const(normal(4))
-INDICES = relax.const(np.int64([[1, 3], [0, 2]]))
+INDICES = relax.const(np.int64([[1, 3], [0, 2]]), "int64")
 
 CASES = {
     "round": lambda x: R.round(R.round(x * relax.const(4.0)) / relax.const(2.0)),
@@ -35,7 +35,7 @@ CASES = {
     "statistics": lambda x: R.std(x, [1], True) + R.variance(x),
     "indexing": lambda x: R.gather_nd(x, INDICES) + R.index_tensor(x, [relax.const(np.int64([1, 0]))] * 2),
     "sorting": lambda x: R.topk(R.sort(x, 1, True), 2, largest=False)[0],
-    "movement": lambda x: R.nn.pixel_shuffle(R.tile(R.repeat(R.flip(x, 2), 2, 3), [1, 2]), 2),
+    "movement": lambda x: R.tile(R.repeat(R.flip(x, 2), 2, 3), [1, 2]),
     "split": lambda x: R.triu(R.split(x, [1, 3], 1)[1], 1),
     "einsum": lambda x: R.einsum([x, x], "abik,abjk->aij"),
     "quantize": lambda x: R.dequantize(

@@ -45,7 +45,7 @@ CASES = {
     f"quant.qavg_pool(%q, 0.1f, 100, 0.07f, 0, {POOL}, overhang=[1, 0]), "
     f"quant.qavg_pool(%q, 0.1f, 100, 0.07f, 0, {POOL}, count_padding=True, {FIXED})",
     "rows": "quant.qsoftmax(%s, input_scale=0.03f, scale=0.00390625f, zero_point=-128), "
-    "quant.qsoftmax(%s, %t > 0f, axis=1, input_scale=0.03f, scale=0.01f), "
+    "quant.qsoftmax(%s, %t > 0f, axis=1, input_scale=0.03f, scale=0.0001f), "
     'quant.qnormalize(cast(%s, dtype="int16"), epsilon=5), quant.qattention(%s, %s, %s, [0.001f, 0.0002f], heads=2)',
     "lookup": 'quant.lookup(%s, arange(0, 512, 2, dtype="int32")), quant.range_scale(min(%t), max(%t), steps=255)',
     "activations": "nn.gelu(%t), nn.gelu(%t, approximate=True), nn.silu(%t), nn.hard_swish(%t), nn.softplus(%t), "

@@ -23,18 +23,18 @@ _METHODS = {
     **dict.fromkeys(("linear", "bilinear", "trilinear"), "linear"),
     **dict.fromkeys(("cubic", "bicubic"), "cubic"),
 }
-_ROUNDINGS = {"round": "round_prefer_ceil"} | {
-    name: name for name in ("floor", "ceil", "round_prefer_floor", "round_prefer_ceil")
-}
+_AWAY = "round_prefer_ceil"
+_ROUNDINGS = {name: name for name in ("floor", "ceil", "round_prefer_floor", "round_prefer_ceil")}
 
 
-@converts("image.resize1d", rank=1)
-@converts("image.resize2d", rank=2)
-@converts("image.resize3d", rank=3)
+@converts("image.resize1d", rank=1, plain_round=_AWAY)
+@converts("image.resize2d", rank=2, plain_round=_AWAY)
+@converts("image.resize3d", rank=3, plain_round=_AWAY)
 def _resize(
     data: Value,
     *,
     rank: int,
+    plain_round: str = _AWAY,
     size: Dims,
     roi: Any = None,
     layout: str = "",
@@ -60,7 +60,7 @@ def _resize(
         sizes = zip(per_axis(size, rank), info(data).shape[2:], strict=True)
         # TVM repeats each element where it can, whatever the rounding.
         repeats = [coordinates == "asymmetric" and new % old == 0 for new, old in sizes]
-        options["nearest"] = choose(_ROUNDINGS, rounding, "rounding_method")
+        options["nearest"] = choose(_ROUNDINGS | {"round": plain_round}, rounding, "rounding_method")
         for axis in np.flatnonzero(repeats) if options["nearest"] != "floor" else ():
             shape = replace_dim(info(data).shape, axis + 2, per_axis(size, rank)[axis])
             data = nn.ResizeOp(data, shape=shape, mode=mode, coordinates=coordinates).result
