@@ -19,15 +19,16 @@ def solve_sizes(function: FuncOp, shapes: Mapping[str, Sequence[int]]) -> dict[s
     """The size of each named dimension, given the shapes of some inputs."""
     declared = {name: info(arg).shape for name, arg in zip(input_names(function), function.args, strict=True)}
     sizes: dict[str, int] = {}
-    for name, shape in shapes.items():
-        if name not in declared:
-            raise QuantirError(f"the model has no input '{name}'{suggest(name, declared)}")
-        for dim, size in zip(declared[name], shape, strict=False):
-            unknown = symbols(dim := substitute(dim, sizes))
-            if len(unknown) == 1:
-                # Solved as a linear expression; the check below catches any other kind.
-                at_zero, at_one = (substitute(dim, dict.fromkeys(unknown, value)) for value in (0, 1))
-                sizes[unknown.pop()] = max((size - at_zero) // (at_one - at_zero or 1), 1)  # pyright: ignore
+    for name in shapes.keys() - declared.keys():
+        raise QuantirError(f"the model has no input '{name}'{suggest(name, declared)}")
+    pairs = [pair for name, shape in shapes.items() for pair in zip(declared[name], shape, strict=False)]
+    # Plain names first: a size such as (s + 1) // 2 does not determine s.
+    for dim, size in sorted(pairs, key=lambda pair: not str(pair[0]).isidentifier()):
+        unknown = symbols(dim := substitute(dim, sizes))
+        if len(unknown) == 1:
+            # Solved as a linear expression; the check below catches any other kind.
+            at_zero, at_one = (substitute(dim, dict.fromkeys(unknown, value)) for value in (0, 1))
+            sizes[unknown.pop()] = max((size - at_zero) // (at_one - at_zero or 1), 1)  # pyright: ignore
     for name, shape in shapes.items():
         wanted = [substitute(dim, sizes) for dim in declared[name]]
         if wanted != list(shape):

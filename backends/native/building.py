@@ -9,9 +9,9 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from . import code_cache, driver
-from .code import Function
+from .code import Function, Memory
 from .code.tir import tirx, tvm
-from .isa import Isa
+from .isa import GENERIC, Isa
 from .kernel import Routine
 from .threads import available_threads
 
@@ -34,8 +34,7 @@ def build(routines: Sequence[Routine], isa: Isa) -> Code:
 
     def compile_one(key: str) -> code_cache.Entry:
         function, scratch_size = writers[key]()
-        # Kernels are written in their final form, so TVM's own passes have nothing to do.
-        module = tvm.get_global_func("target.build.llvm")(tvm.IRModule({"main": function}), isa.target)
+        module = _llvm(tvm.IRModule({"main": function}), isa.target)
         return code_cache.write(key, code_cache.Entry(object_code(module), scratch_size))
 
     if missing:
@@ -49,24 +48,38 @@ def build(routines: Sequence[Routine], isa: Isa) -> Code:
     return Code([entry.code for entry in found], max(entry.scratch_size for entry in found))
 
 
-def load(code: Code, isa: Isa) -> Callable[[int], Any]:
+def load(code: Code) -> Callable[[int], Any]:
     """A function that takes the address of a control block, and runs it."""
     import tvm_ffi_orcjit
 
-    module = tvm_ffi_orcjit.default_session().load_module([*code.objects, _launcher(isa)])
+    module = tvm_ffi_orcjit.default_session().load_module([*code.objects, _launcher()])
     function = module.get_function("run")
     return lambda address, module=module: function(address)  # the code lives only as long as its module
 
 
 @cache
-def _launcher(isa: Isa) -> bytes:
-    key = _digest("launch", isa)
+def _launcher() -> bytes:
+    key = _digest("launch", GENERIC)
     if entry := code_cache.read(key):
         return entry.code
     function = Function("run", 1)
     with function.body() as (address,):
-        driver.launch(address)
-    return code_cache.write(key, code_cache.Entry(object_code(tirx.build(function.tir, isa.target)), 0)).code
+        driver.launch(Memory.at_address(address, "int64"))
+    return code_cache.write(key, code_cache.Entry(exported_code([function.tir]), 0)).code
+
+
+def _llvm(functions: Any, target: Any) -> Any:
+    """Our functions are written in their final form, so TVM's optimizing passes have nothing to do."""
+    return tvm.get_global_func("target.build.llvm")(functions, target)
+
+
+def exported_code(functions: Sequence[Any]) -> bytes:
+    """Functions that TVM's runtime can call, for any CPU of this architecture."""
+    target, passes = tvm.target.Target("llvm", host="llvm"), tirx.transform
+    module = tvm.IRModule({str(function.attrs["global_symbol"]): function for function in functions})
+    for step in (passes.BindTarget(target), passes.MakePackedAPI(), passes.LowerTVMBuiltin(), passes.LowerIntrin()):
+        module = step(module)
+    return object_code(_llvm(module, target.host))
 
 
 def object_code(module: Any) -> bytes:

@@ -4,14 +4,11 @@ Each is renamed into place and carries a checksum, so processes may share the fo
 """
 
 import contextlib
-import os
 import struct
 import zlib
-from pathlib import Path
 from typing import NamedTuple
 
-import platformdirs
-
+from ...dialects.cache import cache_folder
 from ...dialects.errors import QuantirError
 from ..files import replacing
 
@@ -24,17 +21,13 @@ class Entry(NamedTuple):
     scratch_size: int
 
 
-def folder() -> Path:
-    return Path(os.environ.get("QUANTIR_CACHE") or platformdirs.user_cache_path("quantir"))
-
-
 def _encode(entry: Entry) -> bytes:
     return _HEADER.pack(zlib.crc32(entry.code, entry.scratch_size % 2**32), entry.scratch_size) + entry.code
 
 
 def read(key: str) -> Entry | None:
     try:
-        data = (folder() / f"{key}.kernel").read_bytes()
+        data = (cache_folder() / f"{key}.kernel").read_bytes()
         entry = Entry(data[_HEADER.size :], _HEADER.unpack_from(data)[1])
     except (OSError, struct.error):
         return None
@@ -43,8 +36,8 @@ def read(key: str) -> Entry | None:
 
 def write(key: str, entry: Entry) -> Entry:
     with contextlib.suppress(OSError, QuantirError):  # a model runs just as well without a cache
-        folder().mkdir(0o700, parents=True, exist_ok=True)
-        with replacing(folder() / f"{key}.kernel", durable=False) as path:
+        cache_folder().mkdir(0o700, parents=True, exist_ok=True)
+        with replacing(cache_folder() / f"{key}.kernel", durable=False) as path:
             path.write_bytes(_encode(entry))
     return entry
 
@@ -52,7 +45,7 @@ def write(key: str, entry: Entry) -> Entry:
 def trim() -> None:
     """Remove the oldest files past the limit."""
     with contextlib.suppress(OSError):
-        files = sorted(((path.stat(), path) for path in folder().glob("*.kernel")), key=lambda f: -f[0].st_mtime)
+        files = sorted(((path.stat(), path) for path in cache_folder().glob("*.kernel")), key=lambda f: -f[0].st_mtime)
         total = 0
         for status, path in files:
             total += status.st_size

@@ -37,10 +37,9 @@ def pause_function(isa: Isa) -> Any:
     return function.tir
 
 
-def launch(address: Value) -> None:
-    """Run the steps that the control block at `address` names, on TVM's threads."""
-    control = Memory.at_address(address, np.int64)
-    threads = control.load(Control.THREADS)
+def launch(control: Memory) -> None:
+    """Run the steps that the control block names, on TVM's threads."""
+    address, threads = control.address, control.load(Control.THREADS)
     with when(threads.equals(1)):
         call("quantir_work", address, 0)
     with otherwise():
@@ -53,20 +52,23 @@ def launch(address: Value) -> None:
 def work_function(isa: Isa, symbols: Sequence[str]) -> Any:
     function = Function("quantir_work", 2)
     with function.body() as (address, thread):
-        control = Memory.at_address(address, np.int64)
-        table_address, first, stop, threads = (control.load(field) for field in list(Control)[:4])
-        table, scratch = Memory.at_address(table_address, np.int64), _flag(control, thread) + 8 * FLAG_WORDS
-        with loop(first, stop) as step:
-            with when((step > first) & (threads > 1)):
-                _meet(isa, control, thread, threads, step.cast(np.int32))
-            record = table.load(step)
-            number = table.load(record)
-            for index, symbol in enumerate(symbols):
-                with when(number.equals(index)):
-                    call(
-                        symbol, thread, threads, scratch, table_address + 8 * (record + 1), address + 8 * Control.BASES
-                    )
+        if symbols:  # with none, the table would be unused, and LLVM rejects TVM's debug information for it
+            _walk(isa, symbols, address, thread)
     return function.tir
+
+
+def _walk(isa: Isa, symbols: Sequence[str], address: Value, thread: Value) -> None:
+    control = Memory.at_address(address, np.int64)
+    table_address, first, stop, threads = (control.load(field) for field in list(Control)[:4])
+    table, scratch = Memory.at_address(table_address, np.int64), _flag(control, thread) + 8 * FLAG_WORDS
+    with loop(first, stop) as step:
+        with when((step > first) & (threads > 1)):
+            _meet(isa, control, thread, threads, step.cast(np.int32))
+        record = table.load(step)
+        number = table.load(record)
+        for index, symbol in enumerate(symbols):
+            with when(number.equals(index)):
+                call(symbol, thread, threads, scratch, table_address + 8 * (record + 1), address + 8 * Control.BASES)
 
 
 def _flag(control: Memory, thread: Value) -> Value:

@@ -89,5 +89,6 @@ def ceil_div(dividend: int, divisor: int) -> int:
 
 
 def divide(index: Value, size: int) -> tuple[Index, Index]:
-    """As `divmod`."""
-    return (index // size, index % size) if size > 1 else (index, 0)
+    """As `divmod`, for an index that is not negative. Unsigned division is cheaper."""
+    quotient = (index.view(np.uint64) // size).view(np.int64) if size > 1 else index
+    return quotient, index - quotient * size if size > 1 else 0

@@ -77,7 +77,7 @@ class Program:
     def __init__(self, plan: Plan) -> None:
         self.plan = plan
         self._table = plan.table(lambda data: data.ctypes.data)
-        self._run = building.load(plan.code, plan.isa)
+        self._run = building.load(plan.code)
         self._idle: list[Workspace] = []
         self._stretches = []
         for is_native, steps in itertools.groupby(enumerate(plan.steps), lambda entry: entry[1].call is not None):

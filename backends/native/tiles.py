@@ -1,6 +1,6 @@
 """The tile of accumulators that every matrix product keeps in registers, and the choice of its shape."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Self
 
@@ -95,13 +95,20 @@ class Accumulators:
 
     def step(self, rows: Sequence[Memory], offset: Index, weights: Memory) -> None:
         """Multiply the `depth` activations at `offset` in each row by one step of a panel."""
-        dot, lanes = self.tile.dot, self.tile.lanes
-        count = lanes * dot.depth
-        vectors = [weights.load(vector * count, count) for vector in range(self.tile.vectors)]
+        self.add(rows, offset, self.weights(weights), self.tile.dot.apply)
+
+    def weights(self, step: Memory) -> dict[int, Value]:
+        count = self.tile.lanes * self.tile.dot.depth
+        return {vector: step.load(vector * count, count) for vector in range(self.tile.vectors)}
+
+    def add(
+        self, rows: Sequence[Memory], offset: Index, weights: dict[int, Value], apply: Callable[..., Value]
+    ) -> None:
+        dot = self.tile.dot
         for row, cells in zip(rows, self.cells, strict=True):
-            activations = row.at(offset).view(dot.accumulator).load().splat(lanes).view(dot.activation)
-            for cell, vector in zip(cells, vectors, strict=True):
-                cell.value = dot.apply(cell.value, activations, vector)
+            activations = row.at(offset).view(dot.accumulator).load().splat(self.tile.lanes).view(dot.activation)
+            for vector, own in weights.items():
+                cells[vector].value = apply(cells[vector].value, activations, own)
 
     def row(self, index: int) -> Value:
         return concat([cell.value for cell in self.cells[index]])

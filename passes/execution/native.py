@@ -6,10 +6,20 @@ from xdsl.context import Context
 from xdsl.dialects.builtin import ModuleOp
 
 from ...dialects import graph
+from .support import require_runnable
 
 if TYPE_CHECKING:
     from ...backends.native.isa import Isa
     from ...backends.native.program import Plan, Program
+
+
+def runnable_copy(module: ModuleOp) -> ModuleOp:
+    """`@main` alone, without its dead ops."""
+    function = graph.main(module).clone()
+    graph.remove_dead_ops(function)
+    copy = ModuleOp([function])
+    require_runnable(copy)
+    return copy
 
 
 def native_plan(module: ModuleOp, threads: int | None = None, isa: "Isa | None" = None) -> "Plan":
