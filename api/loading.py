@@ -28,8 +28,9 @@ _NOT_MODELS = {
 _COLOUR = re.compile(r"\x1b\[[\d;]*m")
 # Where Relay begins, below whatever a notebook or a logger printed first.
 _RELAY_START = re.compile(
-    r"^[ \t]*(?:Out ?\[\d+\]:[ \t]*)?(?=#\[version|def\s+@|fn\s*\(|free_var\s+%|type \w+(?:\[[^\]\n]*\])? \{|/\*)",
-    re.MULTILINE,
+    r"""^(?:(?![ \t]*(?://|%))[^\n"]{0,200}?[:\]-])??[ \t]*
+        (?=\#\[version | def\s+@ | fn\s*\( | free_var\s+% | type\ \w+(?:\[[^\]\n]*\])?\ \{ | /\*\s)""",
+    re.MULTILINE | re.VERBOSE,
 )
 _TVM_JSON = re.compile(r'\s*\{\s*"')
 

@@ -12,23 +12,24 @@ from xdsl.rewriter import Rewriter
 from xdsl.utils.exceptions import VerifyException
 
 from ...dialects import graph, nn
-from ...dialects.dims import Expr
+from ...dialects.base import as_value
 from ...dialects.errors import Place, QuantirError
 from ...dialects.limits import MAX_NESTING
 from ...dialects.nn import build
-from ...dialects.tensors import Array, Tensor, info, is_typed, require, tensor_type
+from ...dialects.tensors import Array, info, is_typed, require, tensor_type
 from ..binding import Binding
 from ..lowering.sizes import folded, known
 from ..lowering.unsupported import Unsupported
 from . import syntax
 from .calls import Opaque, call_op, flatten, opaque
+from .inputs import Inputs
 from .literals import array_of, attribute_of
 from .naming import Names
 from .ops.annotations import SIMULATED_QUANTIZE
 from .ops.sources import SHAPE_OPS
 from .scopes import Closure, Scope
 from .syntax import Node
-from .types import Dimensions, declared_type, require_result
+from .types import declared_type, require_result
 
 MAX_INLINED = 100_000
 """How many expressions may be evaluated again, by calling a function more than once."""
@@ -44,15 +45,13 @@ class Importer:
     shapes: Mapping[str, Sequence[int]]
     builder: graph.ModelBuilder = field(default_factory=graph.ModelBuilder)
     names: Names = field(default_factory=Names)
-    dimensions: Dimensions = field(default_factory=Dimensions)
 
     def __post_init__(self) -> None:
         self.globals = Scope(None)
         self.globals.values = {name: Closure(body, self.globals) for name, body in self.program.functions.items()}
         self.constants: dict[int, SSAValue] = {}
-        self.parameters: set[str] = set()
+        self.inputs = Inputs(self.builder, self.names, self.binding, self.shapes)
         self.sizes: set[SSAValue] = set()
-        self.unread: set[SSAValue] = set()
         self.active: set[syntax.Function] = set()
         self.evaluated: set[Node] = set()
         self.depth = self.repeats = 0
@@ -61,7 +60,7 @@ class Importer:
         scope = Scope(self.globals)
         for parameter in function.parameters:
             with self.at(parameter):
-                scope.values[parameter.name] = self.parameter(parameter.name[1:], declared_type(parameter))
+                scope.values[parameter.name] = self.inputs.declare(parameter.name[1:], declared_type(parameter))
         self.active.add(function)
         result = self.evaluate(function.body, scope)
         with self.at(function):
@@ -69,15 +68,8 @@ class Importer:
             outputs = list(flatten([result]))
             require(all(isinstance(output, SSAValue) for output in outputs), "the result must hold only tensors")
         self.names.assign()
-        self.unread.difference_update(outputs)
-        for argument in self.calibration_variables():
-            del self.builder.input_names[argument.index]
-            self.builder.block.erase_arg(argument)
+        self.inputs.drop_optional(outputs)
         return self.builder.finish(outputs)
-
-    def calibration_variables(self) -> list[BlockArgument]:
-        """The scales and bounds that `relay.quantize` leaves free until it calibrates. Our op has no need of them."""
-        return [argument for argument in self.builder.block.args if argument in self.unread and not argument.first_use]
 
     @contextmanager
     def at(self, node: Node) -> Iterator[None]:
@@ -88,26 +80,6 @@ class Importer:
 
     def place(self, node: Node) -> Place:
         return Place(self.file, node.line, node.column)
-
-    def parameter(self, name: str, type: syntax.Type, depth: int = 0) -> Any:
-        """An input, or a constant if the weights have it."""
-        if isinstance(type, list):
-            require(depth < MAX_NESTING, f"a type is nested past the limit of {MAX_NESTING} levels")
-            return tuple(self.parameter(f"{name}.{index}", part, depth + 1) for index, part in enumerate(type))
-        require(name not in self.parameters, f"two parameters are called %{name}")
-        self.parameters.add(name)
-        tensor = type and self.dimensions.tensor(type, name)
-        if self.binding and (array := self.binding.take(name, tensor)) is not None:
-            value = self.builder.define(array)
-        elif tensor is None:
-            raise VerifyException(f"%{name} needs a tensor type, such as Tensor[(1, 3), float32]")
-        else:
-            if len(sizes := self.shapes.get(name, ())) == tensor.rank:
-                shape = (size if isinstance(dim, Expr) else dim for dim, size in zip(tensor.shape, sizes, strict=True))
-                tensor = Tensor(tuple(shape), tensor.dtype)
-            value = self.builder.input(name, tensor_type(*tensor))
-        self.names.variable(value, name)
-        return value
 
     def evaluate(self, node: Node, scope: Scope) -> Any:
         self.depth += 1
@@ -152,7 +124,11 @@ class Importer:
         return self.define(array_of(node), node)
 
     def define(self, value: SSAValue | Array, node: Node) -> SSAValue:
-        return self.builder.define(value, (), self.place(node))
+        """Building a location is slow, so each op gets its own only at the end."""
+        ops = graph.detached_ops([value := as_value(value)])
+        self.builder.block.add_ops(ops)
+        self.names.places.update(dict.fromkeys(ops, self.place(node)))
+        return value
 
     def body(self, node: syntax.Body, scope: Scope) -> Any:
         for name, expression in node.bindings:
@@ -182,7 +158,7 @@ class Importer:
             else:
                 type = self.program.absent_constants.get(node.index)
                 require(type, "there is no #[metadata] section for this constant; save the model with `mod.astext()`")
-                self.constants[node.index] = self.parameter(f"constant_{node.index}", type)
+                self.constants[node.index] = self.inputs.declare(f"constant_{node.index}", type)
         return self.constants[node.index]
 
     def item(self, source: Any, index: int, node: Node) -> Any:
@@ -203,7 +179,7 @@ class Importer:
                 operands.append(self.evaluate(argument, scope))
         attributes = attributes | {key: attribute_of(v, self.program.metadata) for key, v in node.attributes.items()}
         if name == SIMULATED_QUANTIZE:
-            self.unread.update(operand for operand in operands[1:] if isinstance(operand, BlockArgument))
+            self.inputs.optional.update(operand for operand in operands[1:] if isinstance(operand, BlockArgument))
         try:
             result = call_op(name, operands, attributes)
         except Opaque as details:
@@ -225,7 +201,11 @@ class Importer:
 
     def result_type(self, type: syntax.Type) -> Attribute | None:
         try:
-            return tensor_type(*self.dimensions.tensor(type, "result")) if isinstance(type, syntax.TensorType) else None
+            return (
+                tensor_type(*self.inputs.dimensions.tensor(type, "result"))
+                if isinstance(type, syntax.TensorType)
+                else None
+            )
         except Unsupported:
             return None
 

@@ -1,10 +1,11 @@
-"""Unique names for a Relay program's tensors: the span's name first, then the variable's."""
+"""The locations of a Relay program's tensors: a unique span name, a unique variable name, and a place."""
 
 from collections import Counter, defaultdict
 
-from xdsl.ir import SSAValue
+from xdsl.ir import Operation, SSAValue
 
-from ...dialects.names import add_names
+from ...dialects.errors import Place
+from ...dialects.names import location
 
 _MOST_NAMES = 32
 
@@ -13,6 +14,7 @@ class Names:
     """Of several tensors with one span, the last is the source op's result and keeps the plain name."""
 
     def __init__(self) -> None:
+        self.places: dict[Operation, Place | None] = {}
         self._claims: list[tuple[SSAValue, str, bool]] = []
         self._last_of_span: dict[str, SSAValue] = {}
 
@@ -38,5 +40,5 @@ class Names:
                     repeats[name] += 1
                     unique = f"{name}#{repeats[name]}"
                 names[value][name] = unique
-        for value, own in names.items():
-            add_names(value, own.values())
+        for op, place in self.places.items():
+            op.location = location(names[op.results[0]].values(), place)

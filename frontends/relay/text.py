@@ -2,13 +2,13 @@
 
 import re
 from functools import cache
-from importlib import resources
 from typing import Any
 
 from lark import Lark, Token, Transformer, UnexpectedCharacters, UnexpectedInput, UnexpectedToken, v_args
 
 from ...dialects.errors import Place, QuantirError
 from . import syntax
+from .grammar import load_parser
 from .objects import ObjectGraph
 from .syntax import Body, Call, Function, Literal, Node, Program, Reference
 
@@ -226,5 +226,4 @@ class _Builder(Transformer[Token, Any]):
 
 @cache
 def _parser() -> Lark:
-    grammar = resources.files(__package__).joinpath("relay.lark").read_text()
-    return Lark(grammar, parser="lalr", lexer="basic", start=["program", "type"], transformer=_Builder())
+    return load_parser(_Builder())

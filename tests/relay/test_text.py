@@ -42,6 +42,7 @@ DOUBLINGS = {
         def @map[A, B](%f: fn (A) -> B, %xs: List[A]) -> List[B] {{ match (%xs) {{ Nil => {{ Nil }}, }} }}
         def @main(%x: {T}) {{ %x * 2f }}""",
     "log lines": f"[12:00:01] WARNING: type 'x' (\nIn [3]: print(mod)\nOut[3]: def @main(%x: {T}) {{ %x * 2f }}",
+    "a logger's prefix": f"2024-05-01 12:00:01 - INFO:root:fn (%x: {T}) {{ %x * 2f }}",
     "colours": f"\x1b[32;01mdef\x1b[39;00m @main(%x: {T}) {{ %x * 2f }}",
 }
 
