@@ -17,7 +17,7 @@ from xdsl.pattern_rewriter import PatternRewriter, RewritePattern, op_type_rewri
 
 from ..dialects import nn
 from ..dialects.base import TensorOp
-from ..dialects.names import names_of
+from ..dialects.names import add_names, names_of
 from ..dialects.nn.build import array_of, shape_of
 from ..dialects.tensors import Array
 from .rewriting import replace, rewrite
@@ -28,6 +28,8 @@ from .simplifying.scalars import (
 )
 from .simplifying.views import View, replay, source_axis
 from .simplifying.weights import compact, derived, is_weight
+
+MOST_NAMES = 16
 
 
 class Layer(NamedTuple):
@@ -43,6 +45,9 @@ class Layer(NamedTuple):
         return self.op.operands[2] if len(self.op.operands) > 2 else None
 
     def rebuilt(self, weight: SSAValue, bias: SSAValue | None) -> SSAValue:
+        # The unfolded tensor is gone, but users still know the layer by its names.
+        if is_weight(weight) and not weight.has_more_than_one_use():
+            add_names(weight, names_of(self.op.result)[: max(MOST_NAMES - len(names_of(weight)), 0)])
         result = self.op.rebuilt(self.op.operands[0], weight, bias).result
         return replay(result, [self.view] if self.view else [])
 
