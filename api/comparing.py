@@ -31,7 +31,7 @@ from ..passes.simplify import Simplify
 from .comparison import Both, Comparison, Layer
 from .timing import Latency, call_times
 
-_LAYER_ELEMENTS = 10**8
+_LAYER_ELEMENTS = 5 * 10**7
 """By default, layers are measured until this many elements of tensors have been seen."""
 _LAYER_SAMPLES = range(4, 65)
 _TIMING_SECONDS = 0.3

@@ -31,7 +31,7 @@ def test_the_summary_says_what_it_measured_on(cli):
 
 
 def test_a_collapse_names_the_layer_and_keeps_the_old_output(cli):
-    name = re.findall(r"(\S+) +nn.conv +float ", cli("inspect digits.relay"))[1]
+    name = re.findall(r"(\S+) +quant.qconv +int8 ", cli("inspect int8.mlir"))[1]
     Path("bad.toml").write_text(f'[layers."{name}"]\ncalibrate_mode = "global_scale"\nglobal_scale = 1e-3\n')
     Path("out.mlir").write_text("old")
     error = cli(f"{QUANTIZE} --config bad.toml", status=1)

@@ -43,7 +43,13 @@ def model(command: Command) -> Command:
             shapes = parse_shapes(shape)
         except QuantirError as error:
             raise click.UsageError(str(error)) from None
-        command(model=Model(path, params, shapes or None), **others)
+        try:
+            command(model=Model(path, params, shapes or None), **others)
+        except QuantirError as error:
+            from ...passes.execution.support import UnsupportedOps
+
+            given = [*(["--params", str(params)] if params else []), *(w for text in shape for w in ("--shape", text))]
+            raise (error.with_options(given) if isinstance(error, UnsupportedOps) else error) from None
 
     return with_model
 
