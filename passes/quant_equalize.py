@@ -87,7 +87,9 @@ def _equalize(op: Simulation, summary: Summary, found: list[Layer], config: QCon
     spread = _spread(summary, reach, unmarked(op.input).owner, found) if reach.any() else None
     if spread is None or spread.min() == spread.max():
         return
-    spread = (spread / spread.max()).astype(np.float32)
+    # The weight's own type must hold the spread exactly.
+    own = np.finfo(found[0].weight.dtype)
+    spread = np.maximum(spread / spread.max(), max(own.tiny, 2**-30)).astype(own.dtype).astype(np.float32)
     scale, zero = fit((low / spread).min(), (high / spread).max(), format_of(op))
     bind(op, along(scale * spread, summary.axis, info(op.result).rank), zero)
     for layer in found:

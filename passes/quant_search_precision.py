@@ -11,7 +11,6 @@ from typing import Any
 
 import numpy as np
 from xdsl.dialects.func import FuncOp
-from xdsl.rewriter import InsertPoint
 
 from ..dialects import graph, nn
 from ..dialects.errors import QuantirError
@@ -44,10 +43,8 @@ def _switched(function: FuncOp, seen: Observations, config: QConfig) -> FuncOp:
     """A copy as later passes will round it, with one more input: whether each op is quantized."""
     copy = function.clone()
     ops = _quantized_ops(copy)
-    twins = [graph.insert(op.rebuilt(*map(float_operand, op.operands)), InsertPoint.after(op)) for op in ops]
-    # The twins would shift the places by which statistics know the tensors.
-    for twin in twins:
-        twin.owner.detach()  # pyright: ignore[reportAttributeAccessIssue]
+    # The twins join the graph last, or they would shift the places by which statistics know the tensors.
+    twins = [op.rebuilt(*map(float_operand, op.operands)) for op in ops]
     for step in (QuantRoundWeights, QuantCorrectBias):
         step(data=seen.statistics).run(copy, config)
     names = [*input_names(copy), SWITCHES]
