@@ -4,6 +4,7 @@ A tensor with the names a and b, defined on line 3, is `loc("a"("b"("model.relay
 """
 
 from collections.abc import Iterable
+from functools import lru_cache
 
 from xdsl.dialects.builtin import (
     ArrayAttr,
@@ -17,7 +18,7 @@ from xdsl.dialects.builtin import (
     UnknownLoc,
 )
 from xdsl.dialects.func import FuncOp
-from xdsl.ir import Attribute, BlockArgument, Operation, OpResult, SSAValue
+from xdsl.ir import BlockArgument, Operation, OpResult, SSAValue
 
 from .errors import Place, QuantirError
 
@@ -25,12 +26,16 @@ NAME = "nn.name"
 
 
 def location(names: Iterable[str] = (), place: Place | None = None) -> LocationAttr:
-    result: Attribute = NoneAttr()
-    if place:
-        result = FileLineColLoc(StringAttr(place.file), IntAttr(place.line), IntAttr(place.column))
+    result = _place_location(place)
     for name in reversed(list(dict.fromkeys(names))):
-        result = NameLoc(StringAttr(name), result)
-    return result if isinstance(result, NameLoc | FileLineColLoc) else UnknownLoc()
+        result = NameLoc(StringAttr(name), NoneAttr() if isinstance(result, UnknownLoc) else result)
+    return result
+
+
+@lru_cache(maxsize=16)
+def _place_location(place: Place | None) -> LocationAttr:
+    """Cached, since all the ops that replace one share its place."""
+    return FileLineColLoc(StringAttr(place.file), IntAttr(place.line), IntAttr(place.column)) if place else UnknownLoc()
 
 
 def read_location(op: Operation) -> tuple[list[str], Place | None]:
@@ -60,7 +65,8 @@ def add_names(value: SSAValue, names: Iterable[str], place: Place | None = None)
     """Give an op's result more names, and a place if it has none. An input keeps the one name that it has."""
     if isinstance(value, OpResult):
         own_names, own_place = read_location(value.op)
-        value.op.location = location([*own_names, *names], own_place or place)
+        if (names := list(names)) or (place and not own_place):
+            value.op.location = location([*own_names, *names], own_place or place)
 
 
 def input_names(function: FuncOp) -> list[str]:

@@ -12,12 +12,16 @@ from .base import TensorOp
 from .dims import Dim, Expr, substitute, symbols
 from .errors import QuantirError, suggest
 from .names import error_at, input_names
-from .tensors import info, is_typed, tensor_type
+from .tensors import Tensor, info, is_typed, tensor_type
 
 
 def solve_sizes(function: FuncOp, shapes: Mapping[str, Sequence[int]]) -> dict[str, int]:
     """The size of each named dimension, given the shapes of some inputs."""
-    declared = {name: info(arg).shape for name, arg in zip(input_names(function), function.args, strict=True)}
+    return solve(dict(zip(input_names(function), map(info, function.args), strict=True)), shapes)
+
+
+def solve(inputs: Mapping[str, Tensor], shapes: Mapping[str, Sequence[int]]) -> dict[str, int]:
+    declared = {name: tensor.shape for name, tensor in inputs.items()}
     sizes: dict[str, int] = {}
     for name in shapes.keys() - declared.keys():
         raise QuantirError(f"the model has no input '{name}'{suggest(name, declared)}")

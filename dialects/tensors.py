@@ -123,8 +123,14 @@ def is_typed(value: SSAValue) -> bool:
     return isinstance(value.type, TensorType)
 
 
-@lru_cache(maxsize=4096)
 def decode_type(type: Attribute) -> Tensor:
+    # Kept on the type itself, which is slow to hash.
+    if (tensor := vars(type).get("tensor")) is None:
+        tensor = vars(type)["tensor"] = _decode(type)
+    return tensor
+
+
+def _decode(type: Attribute) -> Tensor:
     if not isinstance(type, TensorType):
         raise VerifyException(f"expected a tensor of known rank, but got {type}")
     sizes = type.get_shape()

@@ -24,6 +24,7 @@ from xdsl.passes import ModulePass
 from ..dialects import cpu, graph, nn
 from ..dialects.base import TensorOp
 from ..dialects.dims import Shape
+from ..dialects.names import add_names, names_of
 from ..dialects.tensors import info
 
 MOST_OPS = 96
@@ -59,6 +60,10 @@ class Grouping:
         """Cheap ops that widen a narrow tensor. Each reader repeats them, so that the wide one is never stored."""
 
     def add(self, op: TensorOp) -> None:
+        if isinstance(op, VIEWS):
+            if latest := self.stored(*op.operands):
+                self.home[op.result] = latest
+            return
         from ..backends.native import elementwise, kernels
 
         tensors = [info(value) for value in (*op.operands, op.result)]
@@ -70,11 +75,7 @@ class Grouping:
             else:
                 self._join(op, reduces)
             return
-        latest = self.stored(*op.operands)
-        if isinstance(op, VIEWS):
-            if latest:
-                self.home[op.result] = latest
-            return
+        self.stored(*op.operands)
         is_anchor = is_native and kernels.is_anchor(op)
         has_epilogue = is_anchor and kernels.ANCHORS[type(op)].has_epilogue
         group = self._open(info(op.result).shape if has_epilogue else None)
@@ -164,6 +165,7 @@ def fuse(function: FuncOp) -> None:
             inner = Block(arg_types=[value.type for value in inputs[group]])
             mapping: dict[SSAValue, SSAValue] = dict(zip(inputs[group], inner.args, strict=True))
             inner.add_ops([op.clone_without_regions(mapping) for op in group.ops])
+            _name_after_weight(next(iter(group.ops)), mapping)
             inner.add_op(cpu.YieldOp(*(mapping[result] for result in results)))
             kernel = cpu.KernelOp([renamed.get(value, value) for value in inputs[group]], inner)
             block.add_op(kernel)
@@ -174,6 +176,12 @@ def fuse(function: FuncOp) -> None:
             keep(op)
     keep(end)
     graph.remove_dead_ops(function)
+
+
+def _name_after_weight(op: Operation, mapping: dict[SSAValue, SSAValue]) -> None:
+    """Users know a layer by its weight, which inside a kernel is a nameless argument."""
+    if isinstance(op, nn.ConvLikeOp | nn.MatmulLikeOp) and isinstance(op.operands[1].owner, nn.ConstantOp):
+        add_names(mapping[op.result], names_of(op.operands[1]))
 
 
 @dataclass(frozen=True)

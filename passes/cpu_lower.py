@@ -8,6 +8,7 @@ from xdsl.passes import ModulePass
 
 from .cpu_channels_last import CpuChannelsLast
 from .cpu_expand import CpuExpand
+from .cpu_expand_ascend import CpuExpandAscend
 from .cpu_fuse import CpuFuse
 from .fold_constants import FoldConstants
 
@@ -19,7 +20,7 @@ class CpuLower(ModulePass):
     name = "cpu-lower"
 
     def passes(self) -> list[ModulePass]:
-        return [FoldConstants(), CpuChannelsLast(), CpuExpand(), CpuFuse()]
+        return [CpuExpandAscend(), FoldConstants(), CpuChannelsLast(), CpuExpand(), CpuFuse()]
 
     def apply(self, ctx: Context, op: ModuleOp) -> None:
         for step in self.passes():

@@ -11,7 +11,7 @@ from ...dialects import cpu, nn
 from ...dialects.tensors import info
 from . import functions
 from .code import Value, constant, intrinsic, maximum, minimum, select
-from .isa import FLOAT32, INT32, INT64
+from .isa import FLOAT32, INT16, INT32, INT64
 
 
 def multiply(left: Value, right: Any) -> Value:
@@ -53,6 +53,11 @@ def _saturate(op: Any, x: Value, zero_point: Value) -> Value:
     if x.dtype.kind != "f":
         return minimum(maximum(x.cast(INT64) + zero_point.cast(INT64), low), high).cast(op.dtype)
     x = x if op.ties == "even" else _round(x, op.ties)
+    if op.isa.narrows_by_packing and op.dtype.itemsize == zero_point.dtype.itemsize == 1:
+        # Here NaN and the floats below int32 convert to its lowest value, and the packing instructions saturate.
+        whole = intrinsic("llvm.lrint", INT32, x.lanes, minimum(2**14, x))
+        short = minimum(maximum(whole, -(2**15)), 2**15 - 1).cast(INT16).call("llvm.sadd.sat", zero_point.cast(INT16))
+        return minimum(maximum(short, low), high).cast(op.dtype)
     # Clipping comes first, in a float that holds the bounds exactly, since a float past the integers has no value.
     real, whole = (FLOAT32, INT32) if op.dtype.itemsize < 4 else (np.dtype(np.float64), INT64)
     zero = zero_point.cast(whole)

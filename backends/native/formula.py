@@ -98,7 +98,7 @@ class Evaluator:
                     node.access.offset(row, column), lanes, node.access.column
                 )
             elif isinstance(node, Apply):
-                is_gather, params = node.op is cpu.GatherOp, SimpleNamespace(**dict(node.params))
+                is_gather, params = node.op is cpu.GatherOp, SimpleNamespace(isa=self.frame.isa, **dict(node.params))
                 operands = [self.value(operand, known, row, column, lanes) for operand in node.operands[is_gather:]]
                 if is_gather:
                     table = self.formula.nodes[node.operands[0]]

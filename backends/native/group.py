@@ -58,7 +58,7 @@ class Group:
                 views[name] = View(table.buffer, table.dtype, table.shape[:-1], table.strides[:-1], table.offset)
                 nodes.append(Table(name, Access((), 0), table.shape[-1], table.strides[-1]))
                 return len(nodes) - 1
-            if array is not None and array.size == 1 and array.dtype.kind != "f" and not array.any():
+            if array is not None and array.size == 1 and array.dtype.kind != "f" and not array.item():
                 nodes.append(Literal(array.dtype))
             else:
                 views[name] = self.view(value)

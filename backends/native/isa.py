@@ -81,6 +81,10 @@ class Isa:
         return self.vector_bytes // dtype.itemsize
 
     @property
+    def narrows_by_packing(self) -> bool:
+        return self.architecture == "x86_64" and self.vector_bytes <= 32
+
+    @property
     def target(self) -> Any:
         options = {"kind": "llvm", "mcpu": self.cpu, "opt-level": 2}
         if self.features:

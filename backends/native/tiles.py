@@ -34,7 +34,7 @@ def convert(activations: Value, target: DType) -> Value:
 
 
 def choose_dot(isa: Isa, activation: DType, weights: tuple[int, int], accumulator: DType, exact: bool) -> Dot:
-    """The fastest dot product for weights in the given range. Unless it must be `exact`, it may be one that saturates."""
+    """The fastest dot product for weights in this range. Unless it must be `exact`, it may be one that saturates."""
     if accumulator == FLOAT32:
         return plain_dot(FLOAT32)
     for dot in (isa.bytes, isa.words):

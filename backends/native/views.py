@@ -52,6 +52,8 @@ class View:
 
     @staticmethod
     def of(array: Array) -> View:
+        if array.flags.c_contiguous:
+            return View(Buffer(array.nbytes, array), array.dtype, array.shape, dense_strides(array.shape))
         distinct = array[(..., *(slice(None) if stride else slice(1) for stride in array.strides))]
         # In the order that it has in memory, a transposed array needs no copy.
         order = np.argsort([-stride for stride in array.strides], kind="stable")

@@ -1,5 +1,8 @@
 """A model of static shapes, handed to the native backend."""
 
+import gc
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import TYPE_CHECKING
 
 from xdsl.context import Context
@@ -22,6 +25,19 @@ def runnable_copy(module: ModuleOp) -> ModuleOp:
     return copy
 
 
+@contextmanager
+def _without_garbage_collection() -> Iterator[None]:
+    """Rewriting makes so many objects that sweeping them would take a fifth of the time."""
+    was_enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_enabled:
+            gc.enable()
+
+
+@_without_garbage_collection()
 def native_plan(module: ModuleOp, threads: int | None = None, isa: "Isa | None" = None) -> "Plan":
     """Changes `module`."""
     from ...backends.native.program import Plan

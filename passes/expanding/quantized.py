@@ -23,7 +23,10 @@ def centred(x: Operand, zero_point: SSAValue) -> SSAValue:
     return nn.SubOp(cast(x, dtype), cast(zero_point, dtype)).result
 
 
-def saturate(op: quant.SaturatingOp, x: Operand, zero_point: Operand, ties: str) -> Operand:
+def saturate(op: quant.SaturatingOp, x: Operand, zero_point: SSAValue, ties: str) -> Operand:
+    zero = array_of(zero_point)
+    if zero is not None and (zero.astype(op.dtype) == zero).all():  # its type then tells the kernel that it is small
+        zero_point = as_value(zero.astype(op.dtype))
     return cpu.SaturateOp(x, zero_point, dtype=op.dtype, min=op.min, max=op.max, ties=ties)
 
 
