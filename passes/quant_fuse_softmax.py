@@ -74,7 +74,7 @@ class FuseSoftmax(RewritePattern):
             return
         if not (mapping := _output_mapping(found, op.dtype)) or not _nothing_broadcasts(found, op.result):
             return
-        mask = nn.NotOp(found[MASK]) if HIDDEN in found else found[MASK] if MASK in found else None
+        mask = nn.NotOp(found[MASK]) if HIDDEN in found else found.get(MASK)
         scores = _same_views(found[INPUT], found[DEQUANTIZED], found[SCORES])
         axis, input_scale = found.op(SOFTMAX).axis, found.number(INPUT_SCALE)
         fused = quant.QSoftmaxOp(scores, mask, axis=axis, input_scale=input_scale, dtype=op.dtype, **mapping)

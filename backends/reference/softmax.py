@@ -41,14 +41,19 @@ class Tables(NamedTuple):
     numerator: int
     """A row's gain is this, over the sum of its weights."""
     least_unsaturated: int
-    """Rows with a smaller sum saturate far past the output's range, and use `steps`."""
-    steps: Array
+    """Rows with a smaller sum saturate far past the output's range, and use `scaled`."""
+    scaled: Array
     """For each d, the weight times 2^-14 / scale."""
 
     @property
     def reach(self) -> int:
         """The largest d that the tables tell apart."""
         return (16 << self.digit_bits) - 1
+
+    def by_distance(self) -> tuple[Array, Array, Array]:
+        """For each d from 0 to 255: `high` times `low`, `rest` times `low`, and `scaled`."""
+        upper, lower = np.divmod(np.minimum(np.arange(256), self.reach), 1 << self.digit_bits)
+        return self.high[upper] * self.low[lower], self.rest[upper] * self.low[lower], self.scaled
 
 
 @lru_cache(maxsize=256)
@@ -63,8 +68,8 @@ def tables(input_scale: float, scale: float, length: int) -> Tables:
     numerator = round(min(2 ** (15 + 16 + STEP_BITS) / scale, _LIMIT))
     least_unsaturated = numerator // MOST_GAIN if numerator < _LIMIT else 2 * _LIMIT - 1
     exponents = math.log(WORD * low[0] / 2**14) - math.log(scale) - input_scale * np.arange(256)
-    steps = np.rint(np.exp(np.minimum(exponents, math.log(_LIMIT)))).astype(np.int64)
-    return Tables(digit_bits, low, high, whole - (high << rest_bits), rest_bits, numerator, least_unsaturated, steps)
+    scaled = np.rint(np.exp(np.minimum(exponents, math.log(_LIMIT)))).astype(np.int64)
+    return Tables(digit_bits, low, high, whole - (high << rest_bits), rest_bits, numerator, least_unsaturated, scaled)
 
 
 def low_table(input_scale: float, entries: int) -> Array:
@@ -80,18 +85,14 @@ def _qsoftmax(op: quant.QSoftmaxOp, x: Array, mask: Array | None = None) -> Arra
     kept = np.broadcast_to(True if mask is None else mask, x.shape)
     top = x.max(op.axis, keepdims=True, initial=np.iinfo(x.dtype).min, where=kept)
     distance = np.where(kept, top.astype(np.int16) - x, 256)
+    weights, rests, scaled = (np.append(entries, 0)[distance] for entries in table.by_distance())
 
-    def each(by_distance: Array) -> Array:
-        return np.append(by_distance, 0)[distance]
-
-    upper, lower = np.divmod(np.minimum(np.arange(256), table.reach), 1 << table.digit_bits)
-    weights, rests = (each(factor[upper] * table.low[lower]) for factor in (table.high, table.rest))
     total = weights.sum(op.axis, keepdims=True) + (rests.sum(op.axis, keepdims=True) >> table.rest_bits)
     total = np.maximum(total, LEAST_TOTAL)
 
     gain = (table.numerator + (total >> 1)) // total
     steps = (((weights + 2**14) >> 15) * gain + 2 ** (15 + STEP_BITS)) >> (16 + STEP_BITS)
     if (saturates := total < table.least_unsaturated).any():
-        exact = (np.minimum(each(table.steps), total >> 5) * (2**62 // (total >> 4)) + 2**51) >> 52
+        exact = (np.minimum(scaled, total >> 5) * (2**62 // (total >> 4)) + 2**51) >> 52
         steps = np.where(saturates, exact, steps)
     return saturate(op, steps, op.zero_point)

@@ -3,7 +3,7 @@
 import numpy as np
 from numpy.typing import ArrayLike
 
-from ...backends.reference.words import SCALE_MASK, SCALE_UNIT
+from ...dialects.quant.words import SCALE_MASK, SCALE_UNIT
 from ...dialects.tensors import Array
 
 _OCTAVE = 2**10

@@ -39,6 +39,9 @@ class Match:
     def __contains__(self, pattern: "Pattern") -> bool:
         return pattern in self.bindings
 
+    def get(self, pattern: "Pattern") -> SSAValue | None:
+        return self.bindings.get(pattern)
+
     def op(self, pattern: "OpPattern[Op]") -> Op:
         return cast(Op, self[pattern].owner)
 
