@@ -7,7 +7,7 @@ The type may be left out of text that is written by hand.
 
 from collections.abc import Callable, Sequence
 from functools import cache
-from typing import Any, Self, TypeAlias, TypeVar
+from typing import Any, ClassVar, Self, TypeAlias, TypeVar
 
 import numpy as np
 from xdsl.dialects.builtin import NameLoc, NoneType
@@ -45,6 +45,9 @@ OpType = TypeVar("OpType", bound="type[TensorOp]")
 
 class TensorOp(IRDLOperation):
     """A subclass declares operands and `params`, and defines `infer`."""
+
+    NO_RESULT_NOTE: ClassVar[str] = ""
+    """Ends the message about a missing result."""
 
     result = result_def()
     traits = traits_def(Pure())
@@ -188,7 +191,7 @@ def tensor_op(cls: OpType) -> OpType:
     definition.properties.update({name: OptPropertyDef(AnyAttr()) for name in cls.parameters()})
 
     def verify_(op: TensorOp) -> None:
-        require(len(op.results) == 1 and not op.regions, "must have one result and no region")
+        require(len(op.results) == 1 and not op.regions, f"must have one result and no region{op.NO_RESULT_NOTE}")
         for name in op.properties.keys() - definition.properties.keys():
             raise VerifyException(f"there is no parameter '{name}'{suggest(name, definition.properties)}")
         verify(op)

@@ -23,11 +23,13 @@ from xdsl.ir import BlockArgument, Operation, OpResult, SSAValue
 from .errors import Place, QuantirError
 
 NAME = "nn.name"
+MOST_NAMES = 32
+"""Of one tensor. A rewrite may merge thousands of ops, and each name nests the location deeper."""
 
 
 def location(names: Iterable[str] = (), place: Place | None = None) -> LocationAttr:
     result = _place_location(place)
-    for name in reversed(list(dict.fromkeys(names))):
+    for name in reversed(list(dict.fromkeys(names))[:MOST_NAMES]):
         result = NameLoc(StringAttr(name), NoneAttr() if isinstance(result, UnknownLoc) else result)
     return result
 

@@ -14,6 +14,7 @@ from xdsl.irdl import IRDLOperation, irdl_op_definition
 from xdsl.parser import Parser
 from xdsl.printer import Printer
 from xdsl.utils.exceptions import DiagnosticException, ParseError
+from xdsl.utils.mlir_lexer import MLIRLexer
 
 from . import cpu, graph, nn, quant  # noqa: F401  (importing a dialect defines its ops)
 from .base import OPS, TensorOp, dialect_of
@@ -21,6 +22,9 @@ from .dense import dense_text
 from .errors import Place, QuantirError, suggest
 from .names import location, name_of, read_location
 from .tensors import Array
+
+# xDSL's own pattern takes exponential time on a string that is not closed.
+MLIRLexer._unescaped_characters_regex = re.compile(r'"(?:[^"\\\n\v\f]++|\\(?:["nt\\]|[0-9A-Fa-f]{2}))*+"')
 
 
 @irdl_op_definition

@@ -1,6 +1,7 @@
 """From routines to loaded machine code, through a cache of object files."""
 
 import hashlib
+import inspect
 import tempfile
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -8,6 +9,7 @@ from functools import cache, partial
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from ...dialects import quant
 from . import code_cache, driver
 from .code import Function, Memory
 from .code.tir import tirx, tvm
@@ -96,6 +98,9 @@ def _digest(*parts: object) -> str:
 @cache
 def _generator_version() -> tuple[str, str]:
     """Covers the generator's own source, so that an edit to it never meets stale code."""
-    here = Path(__file__).parent
-    sources = sorted([*here.rglob("*.py"), *(here.parents[1] / "dialects" / "quant").glob("*.py")])
+    # Kernels also take a few constants from the ops that they compute.
+    sources = [
+        *sorted(Path(__file__).parent.rglob("*.py")),
+        *(Path(inspect.getfile(op)) for op in (quant.QAttentionOp, quant.QSoftmaxOp)),
+    ]
     return tvm.__version__, hashlib.sha256(b"".join(path.read_bytes() for path in sources)).hexdigest()

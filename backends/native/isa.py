@@ -30,7 +30,7 @@ class Dot:
     latency: int = 4
     spare_registers: int = 0
     saturates: bool = False
-    """Whether it is exact only while no two weights of a pair add up to more than 128 in size."""
+    """Whether it is exact only with the care that `saturation` takes."""
 
     @property
     def depth(self) -> int:
@@ -53,9 +53,13 @@ def _avx2_words(total: Value, activations: Value, weights: Value) -> Value:
     return total + intrinsic("llvm.x86.avx2.pmadd.wd", INT32, 8, activations, weights)
 
 
+def byte_pairs(activations: Value, weights: Value) -> Value:
+    """AVX2's sum of each two adjacent byte products, saturated to 16 bits."""
+    return intrinsic("llvm.x86.avx2.pmadd.ub.sw", INT16, 16, activations, weights)
+
+
 def _avx2_bytes(total: Value, activations: Value, weights: Value) -> Value:
-    pairs = intrinsic("llvm.x86.avx2.pmadd.ub.sw", INT16, 16, activations, weights)
-    return _avx2_words(total, pairs, constant(1, INT16, 16))
+    return _avx2_words(total, byte_pairs(activations, weights), constant(1, INT16, 16))
 
 
 def plain_dot(dtype: DType) -> Dot:
@@ -112,7 +116,7 @@ ISAS = {
             32,
             16,
             Dot(UINT8, INT8, INT32, _avx2_bytes, cycles=1, latency=2, spare_registers=3, saturates=True),
-            Dot(INT16, INT16, INT32, _avx2_words, cycles=0.62, latency=2, spare_registers=2),
+            Dot(INT16, INT16, INT32, _avx2_words, cycles=0.68, latency=2, spare_registers=2),
             "x86-64-v3",
             _AVX2,
             "x86_64",

@@ -38,12 +38,8 @@ def _matmul(op: nn.MatmulOp | quant.QMatmulOp, lhs: SSAValue, rhs: SSAValue, *_:
         total = op.rebuilt(lhs, rhs)
     elif info(op.zero_point).shape[-1:] in ((), (1,)):
         column_sums = reduce(cast(rhs, op.dtype), "sum", [-1 if op.transpose_rhs else -2])
-        # The middle of the range tells the backend that these activations need not be small.
-        middle = np.int32(
-            128 if info(lhs).dtype == np.uint8 and array_of(rhs) is not None and info(rhs).rank == 2 else 0
-        )
-        added = nn.MulOp(nn.SubOp(cast(op.zero_point, op.dtype), cast(middle, op.dtype)), unsqueeze(column_sums, [-2]))
-        total = nn.SubOp(op.rebuilt(lhs, rhs, middle), added)
+        added = nn.MulOp(cast(op.zero_point, op.dtype), unsqueeze(column_sums, [-2]))
+        total = nn.SubOp(op.rebuilt(lhs, rhs, np.int32(0)), added)
     else:
         total = op.rebuilt(centred(lhs, op.zero_point), rhs, np.int32(0))
     return total if op.bias is None else nn.AddOp(total, op.bias)

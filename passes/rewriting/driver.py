@@ -4,7 +4,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from xdsl.dialects.builtin import ModuleOp
-from xdsl.ir import Operation, SSAValue
+from xdsl.dialects.func import FuncOp
+from xdsl.ir import Operation, Region, SSAValue
 from xdsl.pattern_rewriter import (
     PatternRewriter,
     PatternRewriterListener,
@@ -30,9 +31,17 @@ def rewrite(module: ModuleOp, *patterns: RewritePattern) -> None:
     """Apply the patterns until none fits. Ops that nothing uses any more are removed along the way."""
     listener = PatternRewriterListener(operation_replacement_handler=[_inherit_names])
     try:
-        PatternRewriteWalker(_FirstThatFits(patterns), listener=listener).rewrite_module(module)
+        PatternRewriteWalker(_FirstThatFits(patterns), listener=listener, post_walk_func=_sweep).rewrite_module(module)
     except _Escape as escape:
         raise escape.args[0] from None
+
+
+def _sweep(region: Region, listener: PatternRewriterListener) -> bool:
+    """The walker takes a whole walk for each op of a dead chain whose ops use their operand twice."""
+    for function in region.ops:
+        if isinstance(function, FuncOp):
+            graph.remove_dead_ops(function)
+    return False
 
 
 class _Escape(BaseException):

@@ -51,20 +51,25 @@ def test_wider_conv(case, dtype):
 
 @every_isa
 @pytest.mark.parametrize("weights", ["bell", "uniform", "lowest"])
-@pytest.mark.parametrize("zero_point", [0, 128])
-def test_the_largest_products_do_not_saturate(isa, weights, zero_point):
+def test_the_largest_products_do_not_saturate(isa, weights):
     shape = (33, 256)
     w = {"bell": bell_weights(0, shape), "uniform": random(0, shape, "int8"), "lowest": np.full(shape, -128, np.int8)}[
         weights
     ]
     x = np.full((7, 256), 255, np.uint8)
-    check(lambda x: quant.QMatmulOp(x, w, np.int32(zero_point), transpose_rhs=True), x, isa=isa)
+    x[3] = 0
+    check(lambda x: quant.QMatmulOp(x, w, np.int32(0), transpose_rhs=True), x, isa=isa)
 
 
-def test_a_few_large_activations_among_small_ones():
-    x = np.where(random(0, (2, 37, 9, 9), "uint8") < 60, random(1, (2, 37, 9, 9), "uint8"), 3).astype(np.uint8)
-    w = random(2, (20, 37, 3, 3), "int8")
-    check(lambda x: quant.QConvOp(x, w, np.int32(3), strides=[2, 2], padding=[1, 1, 1, 1]), x)
+@pytest.mark.parametrize("large", [0.03, 0.3, 1])
+@pytest.mark.parametrize(
+    "params", [{"strides": [2, 2], "padding": [1, 1, 1, 1]}, {"dilations": [1, 2]}, {"strides": [3, 1]}]
+)
+def test_any_share_of_large_activations(large, params):
+    shape = (2, 9, 9, 37 if "padding" in params else 20)
+    x = np.where(random(0, shape, "uint8") < 256 * large, random(1, shape, "uint8") | 129, 33).astype(np.uint8)
+    w = random(2, (20, shape[3], 3, 3), "int8")
+    check(lambda x: quant.QConvOp(x, w, np.int32(3), channels_last=True, **params), x)
 
 
 @every_isa

@@ -11,7 +11,7 @@ from numpy.typing import DTypeLike
 from ....dialects.tensors import DType
 from .flow import effect
 from .tir import tirx, tvm
-from .values import STATEMENTS, Index, Value, concat, constant
+from .values import STATEMENTS, Index, Value, concat, constant, select
 
 
 @dataclass(frozen=True)
@@ -34,6 +34,10 @@ class Memory:
 
     def at(self, index: Index) -> Memory:
         return replace(self, offset=self._byte(index))
+
+    def unless(self, condition: Value, other: Memory) -> Memory:
+        """`other` where the condition holds, for reading. LLVM still takes it to be this memory."""
+        return replace(self, offset=select(condition, other.address + other.offset - self.address, self.offset))
 
     def view(self, dtype: DTypeLike) -> Memory:
         return replace(self, dtype=np.dtype(dtype))

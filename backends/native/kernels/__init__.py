@@ -13,7 +13,7 @@ from ..elementwise import has_native_types
 from ..group import Group
 from ..kernel import Call
 from ..layers import Layer
-from . import attention, conv, depthwise, matmul, pool, rows, winograd
+from . import attention, conv, depthwise, matmul, pool, rows, softmax, winograd
 
 
 class Anchor(NamedTuple):
@@ -69,6 +69,7 @@ ANCHORS: dict[type[Operation], Anchor] = {
     quant.QMatmulOp: _MATMUL,
     nn.AttentionOp: Anchor(attention.plan),
     quant.QAttentionOp: Anchor(attention.plan),
+    quant.QSoftmaxOp: Anchor(softmax.plan, has_epilogue=False),
     cpu.PoolOp: Anchor(pool.plan, lambda op: op.channels_last),
 }
 

@@ -5,31 +5,29 @@ from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 
-import numpy as np
-
 from ....dialects import nn
 from ....dialects.tensors import Array
-from ..code import Index, Memory, Value, constant, loop, minimum
+from ..code import Index, Memory, Value, constant, loop, minimum, otherwise, when
 from ..formula import Evaluator, Formula
 from ..group import Group
 from ..kernel import Call, Frame, Kernel, ceil_div, divide
 from ..layers import Layer
 from ..packing import pack
-from ..saturation import Watch, add_spills, take_spills
+from ..saturation import Centring, Watch
 from ..schedule import Schedule, widths
 from ..staging import Stage
-from ..tiles import Accumulators, Tile, choose_dot, shift
+from ..tiles import Accumulators, Tile, choose_dot
 
-MOST_SPILLED = 0.36
-"""Past this share of extra steps, the exact dot product is faster than the one that saturates."""
-HIGHEST_WATCHED_ZERO = 32
+LEAST_GUARDED_CHANNELS = 16
+"""Fewer are likely a picture's, which span their whole range, so that guarding a saturating dot would not pay."""
 
 
-def plan(group: Group, layer: Layer, exact: bool = False) -> Call:
+def plan(group: Group, layer: Layer) -> Call:
     source, (vertical, horizontal), (height, width) = layer.source, layer.window, layer.output_size
-    dot = choose_dot(group.isa, source.dtype, layer.weight_range, layer.accumulator, exact)
     outputs, _, _, group_channels = layer.weights.shape
     channels, columns = source.shape[3], outputs // layer.groups
+    exact = layer.groups > 1 or channels < LEAST_GUARDED_CHANNELS
+    dot = choose_dot(group.isa, source.dtype, layer.weight_range, layer.accumulator, exact)
     tile = Tile.choose(group.isa, dot, height * width, columns)
     stage = layer.stage(dot.activation)
     # A run is a stretch of the window that is contiguous in memory: a whole row of it, where it can be.
@@ -37,8 +35,9 @@ def plan(group: Group, layer: Layer, exact: bool = False) -> Call:
     length = group_channels * (horizontal.kernel if by_row else 1)
     is_padded = any(axis.before or axis.after for axis in layer.window)
     is_packed = source.strides[3] == 1 and (horizontal.kernel == 1 or source.strides[2] == channels)
+    is_packed = source.is_dense if dot.saturates else is_packed
     is_staged = is_padded or not is_packed or source.dtype != dot.activation or length % dot.depth != 0
-    row_stride, pixel_stride = (stage.row_size, channels) if is_staged else source.strides[1:3]
+    row_stride, pixel_stride = (stage.row_size, channels) if is_staged or source.is_dense else source.strides[1:3]
     runs = [(vertical.kernel, vertical.dilation * row_stride)]
     if not by_row:
         runs.append((horizontal.kernel, horizontal.dilation * pixel_stride))
@@ -46,15 +45,6 @@ def plan(group: Group, layer: Layer, exact: bool = False) -> Call:
 
     packed = pack(tile, layer.weights.reshape(layer.groups, columns, -1, length), layer.initial(dot.activation))
     arguments: dict[str, Array] = {"weights": packed}
-    # A low zero point means a ReLU's output, unless the few channels are a picture's.
-    zero = int(layer.zero_point.max()) + shift(source.dtype, dot.activation)
-    is_watched = dot.saturates and zero <= HIGHEST_WATCHED_ZERO and layer.groups == 1 and channels > 32
-    if dot.saturates and not is_watched:
-        spills = take_spills(tile, packed)
-        if len(spills.steps) > MOST_SPILLED * len(packed) * (packed.shape[1] - 1) * tile.vectors:
-            return plan(group, layer, exact=True)
-        offsets = np.dot([stride for _, stride in runs], np.unravel_index(spills.steps, [size for size, _ in runs]))
-        arguments |= {"spill_starts": spills.starts, "spill_offsets": offsets, "spill_weights": spills.weights}
     if is_staged:
         arguments["border"] = stage.border(source.dtype, layer.zero_point)
 
@@ -70,7 +60,7 @@ def plan(group: Group, layer: Layer, exact: bool = False) -> Call:
         tuple(runs),
         layer.groups,
         group_channels,
-        is_watched,
+        length,
         group.formula(),
     )
     return group.call(kernel, input=source, **arguments)
@@ -101,38 +91,74 @@ class Conv(Kernel):
     """The count and stride of each loop over the window, outermost first."""
     groups: int
     group_channels: int
-    is_watched: bool
+    run_length: int
     formula: Formula
 
     def emit(self, frame: Frame) -> None:
         tile, schedule, evaluator = self.tile, self.schedule, Evaluator(self.formula, frame)
-        steps = math.prod(count for count, _ in self.runs)
         columns, panels_a_group = self.formula.columns // self.groups, schedule.panels // self.groups
         with schedule.tasks(frame) as (image, first, stop, first_panel, stop_panel):
-            activations = self._activations(frame, image, first // self.width, (stop - 1) // self.width)
-            watch = Watch(frame, schedule.band // tile.rows, steps) if self.is_watched else None
-            if watch:
-                with self._tiles(activations, first, stop) as (index, _, rows):
-                    with _nest(self.runs[:-1]) as (run, offset):
-                        watch.scan(rows, offset, run * self.runs[-1][0], self.runs[-1][0])
-                    watch.end_tile(index)
+            top, bottom = first // self.width, (stop - 1) // self.width
+            input_rows = (bottom - top) * self.vertical.stride + self.vertical.span
+            band, guard = self._band(frame, image, top, input_rows), None
+            if tile.dot.saturates:
+                guard = watch, centring = self._guard(frame, band, first, stop, input_rows)
+                band = centring.activations.unless(~watch.is_crowded, band)
             with loop(first_panel, stop_panel) as panel:
                 group, own_panel = divide(panel, panels_a_group) if self.groups > 1 else (0, panel)
-                bias = frame["weights"].at(panel * ((1 + steps) * tile.step_size))
-                weights = bias.at(tile.step_size)
-                with self._tiles(activations.at(group * self.group_channels), first, stop) as (index, pixels, rows):
-                    totals = Accumulators(tile, bias)
+                stored = bias = frame["weights"].at(panel * ((1 + self._steps) * tile.step_size))
+                if guard:
+                    watch, centring = guard
+                    with when(watch.is_crowded):
+                        centring.prepare(stored, _nest(self.runs[:-1]), self.runs[-1][0])
+                    bias = centring.panel.unless(~watch.is_crowded, stored)
+                with self._tiles(band.at(group * self.group_channels), first, stop) as (index, pixels, rows):
+                    totals, weights = Accumulators(tile, bias), bias.at(tile.step_size)
                     with _nest(self.runs) as (step, offset):
                         totals.step(rows, offset, weights.at(step * tile.step_size))
-                        schedule.prefetch(tile, weights.at(steps * tile.step_size), index * steps + step)
-                    if watch:
-                        watch.mend(totals, rows, index, weights)
-                    elif tile.dot.saturates:
-                        add_spills(frame, totals, rows, panel)
+                        following = stored.at((1 + self._steps) * tile.step_size)
+                        schedule.prefetch(tile, following, index * self._steps + step)
+                    if guard:
+                        watch, centring = guard
+                        with when(watch.is_crowded):
+                            centring.add_moved(totals, rows)
+                        with otherwise():
+                            watch.mend(totals, rows, index, weights)
                     for lanes in widths(constant(own_panel), panels_a_group, tile.width, columns):
                         for row, pixel in enumerate(pixels):
                             column = group * columns + own_panel * tile.width
                             evaluator.finish(totals.row(row)[:lanes], image * schedule.rows + pixel, column)
+
+    @property
+    def _steps(self) -> int:
+        return math.prod(count for count, _ in self.runs)
+
+    @property
+    def _most_input_rows(self) -> int:
+        return ceil_div(self.schedule.band - 1, self.width) * self.vertical.stride + self.vertical.span
+
+    def _band(self, frame: Frame, image: Value, top: Value, input_rows: Value) -> Memory:
+        """The input rows that a band reads, which starts in output row `top`."""
+        if self.stage is None:
+            return frame["input"].at(image * self.strides[0] + top * self.strides[1])
+        staged = frame.scratch(self.stage.dtype, self._most_input_rows * self.stage.row_size)
+        self.stage.emit(frame["input"], frame["border"], staged, image, top * self.vertical.stride, input_rows)
+        return staged
+
+    def _guard(
+        self, frame: Frame, band: Memory, first: Value, stop: Value, input_rows: Value
+    ) -> tuple[Watch, Centring]:
+        channels, run_steps = self.group_channels, self.runs[-1][0]
+        across = self.strides[1] // self.vertical.stride // channels
+        watch = Watch(frame, self.tile, self.schedule.band, self._steps)
+        centring = Centring(frame, self.tile, self._most_input_rows * across, channels, self.run_length, self._steps)
+        with self._tiles(band, first, stop) as (index, _, rows), when(~watch.is_crowded):
+            with _nest(self.runs[:-1]) as (run, offset):
+                watch.scan(rows, offset, run * run_steps, run_steps)
+            watch.end_tile(index)
+        with when(watch.is_crowded):
+            centring.centre(band, input_rows * across)
+        return watch, centring
 
     @contextmanager
     def _tiles(
@@ -149,18 +175,8 @@ class Conv(Kernel):
                 offsets = [self._offset(pixel) for pixel in pixels]
             else:
                 offsets = [self._offset(pixels[0]) + row * self.strides[2] for row in range(height)]
-            yield index, pixels, [activations.at(offset) for offset in offsets]
-
-    def _activations(self, frame: Frame, image: Value, first_row: Value, last_row: Value) -> Memory:
-        """Where the image starts, or would start if all of it were staged."""
-        if self.stage is None:
-            return frame["input"].at(image * self.strides[0])
-        stride, span = self.vertical.stride, self.vertical.span
-        most_rows = ceil_div(self.schedule.band - 1, self.width) * stride + span
-        staged = frame.scratch(self.stage.dtype, most_rows * self.stage.row_size)
-        count = (last_row - first_row) * stride + span
-        self.stage.emit(frame["input"], frame["border"], staged, image, first_row * stride, count)
-        return staged.at(0 - first_row * self.strides[1])
+            top = first // self.width * self.strides[1]
+            yield index, pixels, [activations.at(offset - top) for offset in offsets]
 
     def _offset(self, pixel: Value) -> Index:
         row, column = divide(pixel, self.width)
