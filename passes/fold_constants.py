@@ -19,10 +19,12 @@ from ..backends import reference
 from ..dialects import nn
 from ..dialects.base import TensorOp
 from ..dialects.dims import Expr
+from ..dialects.names import add_names, names_of
+from ..dialects.nn import build
 from ..dialects.nn.build import array_of
 from ..dialects.tensors import Array, info
 from .rewriting import replace, rewrite
-from .simplifying.weights import compact, derived
+from .simplifying.weights import compact
 
 KEPT = ("nn.constant", "quant.simulated_quantize", "quant.dequantize", "quant.trans_quant_param")
 FREE_GROWTH = 2**22
@@ -39,8 +41,11 @@ class FoldConstant(RewritePattern):
             return
         if (result := _evaluate(op, arrays)) is None:
             return
-        weights = [(array.size, operand) for array, operand in zip(arrays, op.operands, strict=True) if array.size > 1]
-        replace(rewriter, op, derived(result, max(weights, key=lambda pair: pair[0])[1] if weights else None))
+        folded = build.constant(result)
+        sizes = [array.size for array in arrays]
+        if max(sizes, default=0) > 1:
+            add_names(folded, names_of(op.operands[sizes.index(max(sizes))])[:1])
+        replace(rewriter, op, folded)
 
 
 def _is_static(op: TensorOp) -> bool:

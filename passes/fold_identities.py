@@ -5,6 +5,7 @@ x * 1, x + 0, cast to the same type, an empty pad, where(true, x, y)  ->  x
 
 from dataclasses import dataclass
 
+import numpy as np
 from xdsl.context import Context
 from xdsl.dialects.builtin import ModuleOp
 from xdsl.ir import Operation, SSAValue
@@ -16,6 +17,7 @@ from ..dialects.nn import build
 from ..dialects.nn.build import array_of, shape_of
 from ..dialects.tensors import info
 from .rewriting import replace, rewrite
+from .rewriting.matching import is_op, through
 from .simplifying.weights import compact
 
 _NEUTRAL: dict[type[Operation], tuple[float | None, float]] = {
@@ -29,7 +31,7 @@ _NEUTRAL: dict[type[Operation], tuple[float | None, float]] = {
 
 
 def _is_all(value: SSAValue, wanted: float | None) -> bool:
-    array = array_of(value)
+    array = array_of(value.owner.input if isinstance(value.owner, nn.BroadcastOp) else value)
     return array is not None and array.size > 0 and array.flat[0] == wanted and bool((compact(array) == wanted).all())
 
 
@@ -60,6 +62,16 @@ class DropIdentity(RewritePattern):
             replace(rewriter, op, build.broadcast_to(input, shape_of(op)))
 
 
+class DecideComparison(RewritePattern):
+    """iota >= 0 -> true, which is how `transformers` starts a mask that hides nothing."""
+
+    ALWAYS = is_op(nn.GreaterEqualOp, through(is_op(nn.IotaOp, dtype=np.int64), nn.ReshapeOp), 0)
+
+    def match_and_rewrite(self, op: Operation, rewriter: PatternRewriter) -> None:
+        if self.ALWAYS.match(op):
+            replace(rewriter, op, build.broadcast_to(np.True_, shape_of(op)))
+
+
 class DropEmptyMask(RewritePattern):
     @op_type_rewrite_pattern
     def match_and_rewrite(self, op: nn.AttentionOp, rewriter: PatternRewriter) -> None:
@@ -67,7 +79,7 @@ class DropEmptyMask(RewritePattern):
             replace(rewriter, op, op.rebuilt(op.query, op.key, op.value))
 
 
-PATTERNS = (DropIdentity(), DropEmptyMask())
+PATTERNS = (DropIdentity(), DecideComparison(), DropEmptyMask())
 
 
 @dataclass(frozen=True)

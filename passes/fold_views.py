@@ -1,13 +1,12 @@
 """Shorten chains of ops that only move elements.
 
     transpose(reshape(transpose(x)))  ->  as few views as read x in the same order
-    add(broadcast(x), y)              ->  add(x, y)
+    add(broadcast(x), y)              ->  add(x, y), broadcast afterward if it must be
     take(x, constant [2, 3])          ->  slice(x)
 
 A transpose that moves only axes of size 1 is a reshape.
 """
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -22,7 +21,6 @@ from ..dialects.base import TensorOp
 from ..dialects.dims import Shape, at_least, product
 from ..dialects.nn import build
 from ..dialects.nn.build import array_of, shape_of
-from ..dialects.tensors import broadcast
 from .rewriting import replace, rewrite
 from .simplifying.views import shortest_plan, views_above
 from .simplifying.weights import compact, derived
@@ -51,18 +49,13 @@ class ComposeBroadcasts(RewritePattern):
             replace(rewriter, op, op.rebuilt(inner.input))
 
 
-class DropImpliedBroadcast(RewritePattern):
+class SinkBroadcast(RewritePattern):
     @op_type_rewrite_pattern
-    def match_and_rewrite(
-        self, op: nn.BinaryOp | nn.WhereOp | nn.MatmulOp | nn.AttentionOp, rewriter: PatternRewriter
-    ) -> None:
+    def match_and_rewrite(self, op: nn.ElementwiseOp | nn.MatmulOp | nn.AttentionOp, rewriter: PatternRewriter) -> None:
         for index, operand in enumerate(op.operands):
-            if (source := _unbroadcast(operand)) is None:
-                continue
-            shapes = [shape_of(other) for other in op.operands]
-            shapes[index] = shape_of(source)
-            if _is_implied(op, index, shapes):
-                return replace(rewriter, op, op.rebuilt(*op.operands[:index], source, *op.operands[index + 1 :]))
+            if (source := _unbroadcast(operand)) is not None and _takes(op, index, shape_of(source)):
+                small = op.rebuilt(*op.operands[:index], source, *op.operands[index + 1 :])
+                return replace(rewriter, op, build.broadcast_to(small, shape_of(op)))
 
 
 def _unbroadcast(value: SSAValue) -> SSAValue | None:
@@ -72,14 +65,13 @@ def _unbroadcast(value: SSAValue) -> SSAValue | None:
     return derived(compact(array), value) if array is not None and compact(array).shape != array.shape else None
 
 
-def _is_implied(op: TensorOp, index: int, shapes: Sequence[Shape]) -> bool:
-    """Whether `op` means the same once operand `index` has shrunk to its shape in `shapes`."""
+def _takes(op: TensorOp, index: int, shape: Shape) -> bool:
+    """Whether `op` can itself broadcast operand `index` from `shape`."""
     if isinstance(op, nn.AttentionOp):
         return index == 3
     if isinstance(op, nn.MatmulOp):
-        is_same_matrix = index < 2 and shapes[index][-2:] == shape_of(op.operands[index])[-2:]
-        return is_same_matrix and broadcast(shapes[0][:-2], shapes[1][:-2]) == shape_of(op)[:-2]
-    return broadcast(*shapes) == shape_of(op)
+        return index < 2 and shape[-2:] == shape_of(op.operands[index])[-2:]
+    return op.dialect_name() == "nn"
 
 
 class ComposeSlices(RewritePattern):
@@ -87,7 +79,7 @@ class ComposeSlices(RewritePattern):
     def match_and_rewrite(self, op: nn.SliceOp, rewriter: PatternRewriter) -> None:
         if op.shape == shape_of(op.input) and set(op.all_steps) <= {1} and set(op.starts) <= {0}:
             replace(rewriter, op, op.input)
-        elif isinstance(inner := op.input.owner, nn.SliceOp):
+        elif isinstance(inner := op.input.owner, nn.SliceOp) and op.input.has_one_use():
             axes = list(zip(inner.starts, inner.all_steps, op.starts, op.all_steps, strict=True))
             starts = [origin + start * stride for origin, stride, start, _ in axes]
             steps = [stride * step for _, stride, _, step in axes]
@@ -122,7 +114,7 @@ class AbsorbTranspose(RewritePattern):
 PATTERNS = (
     ComposeViews(),
     ComposeBroadcasts(),
-    DropImpliedBroadcast(),
+    SinkBroadcast(),
     ComposeSlices(),
     TakeAsSlice(),
     AbsorbTranspose(),

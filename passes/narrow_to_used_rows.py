@@ -9,7 +9,6 @@ that reads one token it stops at the keys and values of the last attention. A na
 from dataclasses import dataclass
 from typing import TypeAlias
 
-import numpy as np
 from xdsl.context import Context
 from xdsl.dialects.builtin import ModuleOp
 from xdsl.ir import Operation, SSAValue
@@ -73,11 +72,16 @@ def _select(op: Selection, value: SSAValue, axis: int, own_axis: int) -> SSAValu
     return build.narrow(value, own_axis, op.starts[axis], op.shape[axis], op.all_steps[axis])
 
 
+def _are_equal_constants(left: SSAValue, right: SSAValue) -> bool:
+    mine, theirs = left.owner, right.owner
+    return isinstance(mine, nn.ConstantOp) and isinstance(theirs, nn.ConstantOp) and mine.data == theirs.data
+
+
 def _selects_alike(op: Selection, other: Operation) -> bool:
     if type(other) is not type(op) or other.properties != op.properties or other.operands[0] is not op.input:
         return False
     pairs = zip(op.operands[1:], other.operands[1:], strict=True)
-    return all(np.array_equal(array_of(mine), array_of(theirs)) for mine, theirs in pairs)
+    return all(_are_equal_constants(*pair) for pair in pairs)
 
 
 class HoistSelection(RewritePattern):

@@ -19,7 +19,7 @@ from ..dialects import graph, nn
 from ..dialects.dims import Dim, Expr, at_least, product
 from ..dialects.nn import build
 from ..dialects.nn.build import array_of, shape_of
-from ..dialects.tensors import Array
+from ..dialects.tensors import Array, info
 from . import fold_views
 from .fold_affine import FoldOffset
 from .fold_constants import FoldConstant
@@ -102,18 +102,18 @@ class SplitPacked(RewritePattern):
         weight, bias = array_of(layer.rhs), array_of(layer.bias)
         if weight is None or (bias is None) != (layer.bias is None):
             return
-        read = _sliced_elements(layer.result)
-        if read is None or not at_least(product(shape_of(layer)), read):
-            return
         cuts = [(op.starts[axis], op.shape[axis], op.all_steps[axis]) for axis in map(axes.index, range(len(axes)))]
         first = next((axis for axis in range(len(shape)) if product(shape[axis:]) == len(weight)), None)
         if first is None or cuts[:first] != [(0, size, 1) for size in shape[:first]]:
             return
         if any(isinstance(part, Expr) for cut in cuts[first:] for part in cut) or 0 in op.shape:
             return
+        read = _sliced_elements(layer.result)
+        if read is None or not at_least(product(shape_of(layer)), read):
+            return
 
         def part(array: Array, origin: SSAValue | None) -> SSAValue:
-            rows = array.reshape(*shape[first:], *array.shape[1:])
+            rows = array.reshape(*info(source).sizes[first:], *array.shape[1:])
             rows = rows[tuple(slice(start, None, step) for start, _, step in cuts[first:])]
             rows = rows[tuple(slice(size) for _, size, _ in cuts[first:])]
             return derived(rows.reshape(-1, *array.shape[1:]), origin)

@@ -64,14 +64,14 @@ def _reach(value: SSAValue, zero: Array) -> int:
     return max(high - int(zero.min()), int(zero.max()) - low)
 
 
-def _limited(writer: Writer, value: SSAValue, x: Source, zero: Array, ratio: Array, limit: int) -> Source | None:
-    """x, clipped where its rescaled size would pass `limit`, if 32 bits can do that."""
+def _limited(writer: Writer, value: SSAValue, x: Source, zero: Array, ratio: Array) -> Source | None:
+    """x, clipped where its rescaled size would pass 2^30, if 32 bits can do that."""
     reach, ratio = _reach(value, zero), np.abs(ratio)
     if x.dtype.itemsize > 4 or reach > 2**31 or ratio.max() >= _SAFE / 4:
         return None
-    if reach * ratio.max() <= limit:
+    if reach * ratio.max() <= _SAFE:
         return x
-    bound = np.minimum(limit // np.maximum(ratio, 2.0**-40), 2**31 - 1)
+    bound = np.minimum(_SAFE // np.maximum(ratio, 2.0**-40), 2**31 - 1)
     return (
         None
         if zero.any()
@@ -100,7 +100,7 @@ def _requantize(writer: Writer, op: quant.RequantizeOp, x: Source, *mappings: So
     ratio = input_scale.astype(np.float64) / scale
     if op.ties != "up" or op.dtype == np.uint32 or _span(op, zero) >= _SAFE // 2:
         return None
-    limited = _limited(writer, op.input, x, input_zero, ratio, _SAFE)
+    limited = _limited(writer, op.input, x, input_zero, ratio)
     return None if limited is None else _saturated(writer, op, limited, input_zero, ratio, zero)
 
 
@@ -122,7 +122,7 @@ def _qadd(writer: Writer, op: quant.QAddOp, *operands: Source) -> Source | None:
         return None
     parts = []
     for term in terms:
-        if (limited := _limited(writer, *term, _SAFE)) is None:
+        if (limited := _limited(writer, *term)) is None:
             return None
         parts.append(rescale(writer, limited, *term[2:]))
     return _saturated(writer, op, writer.elementwise("add", parts), np.zeros(()), np.asarray(1 / unit), zero)

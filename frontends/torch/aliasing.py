@@ -45,7 +45,8 @@ class Variable:
 
     def write(self, value: SSAValue) -> "Variable":
         """Returns the variable that owns the memory."""
-        written, variable = {self: value}, self
+        variable: Variable = self
+        written: dict[Variable, SSAValue] = {variable: value}
         while variable.origin and variable.origin.is_shared():
             value, variable = _written_back(variable.origin, value), variable.origin.parent
             written[variable] = value

@@ -5,7 +5,7 @@ from collections.abc import Callable, Mapping, Sequence
 from xdsl.dialects.builtin import ModuleOp
 
 from ...dialects.errors import Place, QuantirError
-from ...dialects.tensors import Array, tensor_type
+from ...dialects.tensors import Array, Tensor, tensor_type
 from ..lowering.importer import Importer
 from ..lowering.unsupported import Unsupported
 from .aliasing import Variable
@@ -36,16 +36,21 @@ def import_program(
     }
     reader = _Reader(Importer(shapes), Sizes(inputs), Names(list(inputs)), place)
     variables: dict[str, Variable] = {}
-    for name, meta in inputs.items():
+
+    def declared(name: str, role: str) -> Tensor:
         try:
-            variables[name] = Variable(reader.importer.input(name, tensor_type(*reader.sizes.tensor(meta))))
+            return reader.sizes.tensor(graph["tensor_values"][name])
         except Unsupported as reason:
-            raise QuantirError(f"input {name!r} is not supported: {reason}", place) from None
+            raise QuantirError(f"{role} is not supported: {reason}", place) from None
+
+    for name in inputs:
+        variables[name] = Variable(reader.importer.input(name, tensor_type(*declared(name, f"input {name!r}"))))
     used = {name for node in graph["nodes"] for input in node["inputs"] for name in tensor_names(input["arg"])}
     used.update(name for output in graph["outputs"] for name in tensor_names(output))
     for kind, spec in specs:
         if kind in _STORED and (name := spec["arg"]["name"]) in used:
             source = spec[_STORED[kind]]
+            declared(name, f"tensor {source!r}")
             variables[name] = Variable(reader.importer.define(tensor(source), [reader.names.unique(source)], place))
             reader.state[variables[name]] = source
     results = []

@@ -62,6 +62,7 @@ def movement(x):
 def indexing(x):
     order = x.argsort(1)[:, :2]
     return [
+        *(x[0, 0][torch.arange(3)[:, None], torch.arange(5)], x[0, 0][torch.arange(3), torch.arange(3)]),
         *(x[:, COLUMNS], x[:, :, ROWS, COLUMNS], x[:, ROWS, :, COLUMNS], x.index_select(3, COLUMNS)),
         *(x.gather(1, order), x.scatter(1, order, -x), x.scatter(1, order, 2.0), x.scatter_add(1, order, x)),
         *(F.one_hot(order, 5), F.embedding(order, x[0, 0]), x.index_put((ROWS, COLUMNS), x[0, 0], accumulate=True)),

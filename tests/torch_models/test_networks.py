@@ -1,5 +1,6 @@
 """Whole networks, in tiny random configurations, and the canonical form that `simplify` gives them."""
 
+import numpy as np
 import pytest
 import torch
 import transformers
@@ -43,7 +44,7 @@ def llama(**options):
 @pytest.mark.parametrize(
     ("build", "implementation", "wanted"),
     [
-        (distilbert, "sdpa", {"attention": 2, "matmul": 14, "gelu": 2, "transpose": 0}),
+        (distilbert, "sdpa", {"attention": 2, "matmul": 14, "gelu": 2, "transpose": 0, "gather_nd": 0, "broadcast": 0}),
         (gpt2, "eager", {"attention": 1, "matmul": 7, "gelu": 1, "transpose": 0}),
         (llama, "eager", {"attention": 1, "matmul": 8, "silu": 1}),
     ],
@@ -108,3 +109,28 @@ def test_torchs_own_transformer_layers_lose_their_views(batch):
         model = simplified(quantir.from_torch(module.requires_grad_(False), inputs))
     assert [census(model)[name] for name in ("attention", "matmul", "transpose", "slice")] == [2, 10, 0, 1]
     assert_matches(model, module, inputs)
+
+
+def sqnr(module, run, inputs):
+    with torch.no_grad():
+        expected = module(**inputs).logits.numpy()
+    (found,) = run({name: x.numpy() for name, x in inputs.items()})
+    return 10 * np.log10(np.square(expected).sum() / np.square(found - expected).sum())
+
+
+def test_quantized_once_runs_at_any_batch():
+    module = randomized(resnet())
+    model = quantir.from_torch(module, torch.randn(2, 3, 32, 32), ({0: Dim.DYNAMIC},))
+    int8 = quantir.quantize(model, torch.randn(32, 3, 32, 32).numpy(), "fast")
+    assert census(int8)["quant.qconv"] == 9
+    for batch in (1, 3, 16):
+        assert sqnr(module, quantir.compile(int8, "reference"), {"pixel_values": torch.randn(batch, 3, 32, 32)}) > 25
+
+
+def test_calibrated_on_mixed_lengths_runs_at_any_length():
+    module = distilbert()
+    model = quantir.from_torch(module, tokens(2, 5), {"input_ids": SIZES, "attention_mask": SIZES})
+    int8 = quantir.quantize(model, (tokens(8, length) for length in (5, 40)), "fast")
+    assert census(int8)["quant.qmatmul"] >= 12
+    for length in (7, 64, 200):
+        assert sqnr(module, quantir.compile(int8, "reference"), tokens(4, length)) > 20

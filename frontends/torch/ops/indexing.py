@@ -9,8 +9,9 @@ from xdsl.ir import SSAValue
 
 from ....dialects import nn
 from ....dialects.base import Operand
+from ....dialects.dims import product
 from ....dialects.nn import build
-from ....dialects.nn.build import shape_of
+from ....dialects.nn.build import array_of, shape_of
 from ....dialects.tensors import Tensor, broadcast
 from ...lowering import movement
 from ...lowering.arithmetic import Term, add, dtype_of, where
@@ -32,7 +33,31 @@ def _coordinates(x: SSAValue, indices: Indices) -> tuple[list[int], SSAValue, li
     return [*given, *rest], stacked, [*others[:first], *range(len(shape)), *others[first:]]
 
 
+def _counts_up(index: SSAValue) -> bool:
+    """Whether `index` holds 0, 1, 2 and so on."""
+    while isinstance(op := index.owner, nn.ReshapeOp) or (isinstance(op, nn.AddOp) and _is_zero(op.rhs)):
+        index = op.operands[0]
+    array = array_of(index)
+    counts = isinstance(op, nn.IotaOp) or (array is not None and (array.ravel() == np.arange(array.size)).all())
+    return dtype_of(index).kind == "i" and bool(counts)
+
+
+def _is_zero(value: SSAValue) -> bool:
+    return (array := array_of(value)) is not None and array.tolist() == 0
+
+
+def _corner(x: SSAValue, indices: Indices) -> Operand | None:
+    """The slice that the indices read, if they read one in order, as `transformers` does with a padding mask."""
+    shapes = [shape_of(index) for index in indices if index is not None and _counts_up(index)]
+    axes = [axis - len(shape) for shape in shapes for axis, size in enumerate(shape) if size != 1]
+    if len(shapes) != len(shape_of(x)) or axes != sorted(set(axes)):
+        return None
+    return nn.SliceOp(x, starts=[0] * len(shapes), shape=list(map(product, shapes)))
+
+
 def _index(out: Tensor, x: SSAValue, indices: Indices) -> Operand:
+    if (corner := _corner(x, indices)) is not None:
+        return build.reshape(corner, out.shape)
     given = [(axis, index) for axis, index in enumerate(indices) if index is not None]
     if len(given) == 1 and dtype_of(given[0][1]).kind == "i":
         return nn.TakeOp(x, given[0][1], axis=given[0][0])

@@ -51,7 +51,9 @@ def _batch_norm(
 
 def _batch_norm_legit(out: Tensor, x: SSAValue, scale: Vector, bias: Vector, *rest: Any) -> Operand:
     """One overload has no running moments."""
-    return _batch_norm(out, x, scale, bias, *[None] * (5 - len(rest)), *rest)
+    mean, variance = rest[:-3] or (None, None)
+    training, momentum, epsilon = rest[-3:]
+    return _batch_norm(out, x, scale, bias, mean, variance, training, momentum, epsilon)
 
 
 def _instance_norm(
@@ -166,7 +168,7 @@ OPS: Converters = {
     "einsum": lambda out, equation, operands, path=None: products.einsum(equation, operands),
     **each("batch_norm native_batch_norm _native_batch_norm_legit_functional", _batch_norm),
     "_native_batch_norm_legit": _batch_norm_legit,
-    "_native_batch_norm_legit_no_training": lambda out, *rest: _batch_norm(out, *rest[:5], False, *rest[5:]),
+    "_native_batch_norm_legit_no_training": lambda *given: _batch_norm_legit(*given[:6], False, *given[6:]),
     "instance_norm": _instance_norm,
     **each("layer_norm native_layer_norm", _layer_norm),
     "group_norm": _group_norm,

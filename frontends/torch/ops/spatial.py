@@ -7,6 +7,7 @@ from xdsl.ir import SSAValue
 
 from ....dialects import nn
 from ....dialects.base import Operand
+from ....dialects.dims import Dim
 from ....dialects.nn import build
 from ....dialects.nn.build import shape_of
 from ....dialects.tensors import Tensor
@@ -20,6 +21,12 @@ Sizes: TypeAlias = Sequence[int]
 def _spread(values: Sequence[Any], rank: int) -> list[Any]:
     """One value stands for each spatial axis."""
     return list(values) * (rank if len(values) == 1 else 1)
+
+
+def _options(strides: Sizes, padding: Sequence[Dim], dilations: Sizes) -> dict[str, Any]:
+    """A window's parameters, without those that say nothing."""
+    given = {"strides": (strides, 1), "padding": (padding, 0), "dilations": (dilations, 1)}
+    return {name: values for name, (values, default) in given.items() if set(values) != {default}}
 
 
 def _batched(rank: int, convert: Callable[..., Operand]) -> Callable[..., SSAValue]:
@@ -53,7 +60,7 @@ def _convolution(
         widths = widths if padding == "same" else (0,) * 2 * rank
     else:
         widths = _spread(padding, rank) * 2
-    options = {"strides": strides, "padding": widths, "dilations": dilations, "groups": groups}
+    options = {**_options(strides, widths, dilations), "groups": groups}
     if not transposed:
         return nn.ConvOp(x, weight, bias, **options)
     weight = windows.transposed_conv_weight(weight, groups)
@@ -98,7 +105,7 @@ def _window(
     overhang = (
         windows.ceil_overhang(spatial, windows.window_axes(kernel, stride, dilation, padding)) if ceil_mode else ()
     )
-    return {"kernel": kernel, "strides": stride, "padding": padding, "dilations": dilation, "overhang": overhang}
+    return {"kernel": kernel, **_options(stride, padding, dilation), "overhang": overhang}
 
 
 def _max_pool(
