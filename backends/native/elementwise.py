@@ -1,14 +1,15 @@
 """Elementwise ops on vectors. Each follows its NumPy definition step by step, so that exact ops give equal bits."""
 
 import operator
-from collections.abc import Callable
+from collections import ChainMap
+from collections.abc import Callable, Mapping
 from typing import Any
 
 import numpy as np
 from xdsl.ir import Operation
 
 from ...dialects import cpu, nn
-from ...dialects.tensors import info
+from ...dialects.tensors import DType, info
 from . import functions
 from .code import Value, constant, intrinsic, maximum, minimum, select
 from .isa import FLOAT32, INT16, INT32, INT64
@@ -30,6 +31,16 @@ def _divide(x: Value, y: Value) -> Value:
     negated = y.equals(-1) if x.dtype.kind == "i" else y.equals(0)
     quotient = x // select(y.equals(0) | negated, 1, y)
     return select(y.equals(0), 0, select(negated, 0 - x, quotient))
+
+
+def _remainder(x: Value, y: Value) -> Value:
+    return select(y.equals(0), 0, x - _divide(x, y) * y)
+
+
+def _rounds_down(x: Value, y: Value) -> Value:
+    """Whether a flooring division gives one less than a truncating one."""
+    remainder = _remainder(x, y)
+    return ~remainder.equals(0) & ((remainder ^ y) < 0)
 
 
 def _round(x: Value, ties: str) -> Value:
@@ -109,6 +120,7 @@ _PLAIN: dict[type[Operation], Callable[..., Value]] = {
     nn.SigmoidOp: functions.sigmoid,
     nn.SiluOp: lambda x: x / (1 + functions.exp(-x)),
     nn.HardSwishOp: lambda x: multiply(x, minimum(1, maximum(0, multiply(x, 1 / 6) + 0.5))),
+    nn.SoftplusOp: functions.softplus,
     nn.NotOp: operator.invert,
     nn.AddOp: operator.add,
     nn.SubOp: operator.sub,
@@ -130,11 +142,22 @@ _PLAIN: dict[type[Operation], Callable[..., Value]] = {
     nn.WhereOp: select,
     cpu.IsqrtOp: _isqrt,
 }
+_ON_FLOATS: dict[type[Operation], Callable[..., Value]] = {
+    nn.PowOp: lambda x, y: x.call("llvm.pow", y),
+    nn.FloorDivOp: lambda x, y: (x / y).call("llvm.floor"),
+}
+_ON_INTEGERS: dict[type[Operation], Callable[..., Value]] = {
+    nn.RemOp: _remainder,
+    nn.ModOp: lambda x, y: _remainder(x, y) + select(_rounds_down(x, y), y, 0),
+    nn.FloorDivOp: lambda x, y: _divide(x, y) - _rounds_down(x, y).cast(x.dtype),
+}
+_LLVM_FUNCTIONS = {"sin", "cos", "tan", "asin", "acos", "atan", "sinh", "cosh", "log2", "log10", "trunc"}
 _WITH_PARAMS: dict[type[Operation], Callable[..., Value]] = {
     nn.RoundOp: lambda op, x: _round(x, op.ties),
     nn.GeluOp: lambda op, x: functions.gelu(x, op.approximate),
     nn.LeakyReluOp: lambda op, x: select(x > 0, x, multiply(x, op.alpha)),
     nn.ClipOp: lambda op, x: minimum(op.bounds[1], maximum(op.bounds[0], x)),
+    nn.MathOp: lambda op, x: x.call(f"llvm.{op.function}"),
     nn.CastOp: _cast,
     cpu.SaturateOp: _saturate,
     cpu.RescaleOp: _rescale,
@@ -152,9 +175,15 @@ def is_elementwise(op: Operation) -> bool:
         return {info(op.input).dtype.name, op.dtype.name} != {"float16", "float64"}
     if isinstance(op, nn.CompareOp) and info(op.lhs).dtype.kind == "b":
         return isinstance(op, nn.EqualOp | nn.NotEqualOp)
-    is_known = type(op) in _PLAIN or type(op) in _WITH_PARAMS
+    if isinstance(op, nn.MathOp) and op.function not in _LLVM_FUNCTIONS:
+        return False
+    is_known = type(op) in _WITH_PARAMS or type(op) in _plain(info(op.results[0]).dtype)
     return isinstance(op, cpu.GatherOp) or (is_known and has_native_types(op))
 
 
+def _plain(dtype: DType) -> Mapping[type[Operation], Callable[..., Value]]:
+    return ChainMap(_PLAIN, _ON_FLOATS if dtype.kind == "f" else _ON_INTEGERS)
+
+
 def apply(op: type[Operation], params: Any, operands: list[Value]) -> Value:
-    return _PLAIN[op](*operands) if op in _PLAIN else _WITH_PARAMS[op](params, *operands)
+    return _WITH_PARAMS[op](params, *operands) if op in _WITH_PARAMS else _plain(operands[0].dtype)[op](*operands)

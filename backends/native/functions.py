@@ -51,6 +51,13 @@ def tanh(x: Value) -> Value:
     return select(abs(x) < 0.3, series, 1 - 2 / (1 + exp(x + x)))
 
 
+def softplus(x: Value) -> Value:
+    # log(1 + u) = 2 atanh(u / (2 + u)), whose series is quick for u up to 1.
+    small = exp(-abs(x))
+    ratio = small / (small + 2)
+    return fma(ratio, polynomial(ratio * ratio, [2 / odd for odd in range(15, 0, -2)]), maximum(0.0, x))
+
+
 def _size(x: Value) -> Value:
     """|x|, bounded where erf has long reached 1, so that `_erfc` stays clear of subnormals, which are slow."""
     return minimum(10, abs(x))

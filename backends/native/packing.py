@@ -1,11 +1,16 @@
 """Constant weights, laid out in the order that a tile reads them."""
 
+import zlib
+from weakref import WeakValueDictionary
+
 import numpy as np
 
 from ...dialects.tensors import Array
 from .kernel import ceil_div
 from .tiles import Tile
 from .views import aligned_empty
+
+_IN_USE: WeakValueDictionary[object, Array] = WeakValueDictionary()
 
 
 def pack(tile: Tile, weights: Array, bias: Array | None) -> Array:
@@ -25,4 +30,12 @@ def pack(tile: Tile, weights: Array, bias: Array | None) -> Array:
     packed[:, 0] = (
         0 if bias is None else np.pad(bias.reshape(groups, -1), [(0, 0), (0, more[0])]).reshape(-1, tile.width)
     )
-    return packed[..., None].view(dot.weight)
+    return _shared(packed[..., None].view(dot.weight))
+
+
+def _shared(packed: Array) -> Array:
+    """An equal array that is in use already, so that a model compiled for many shapes holds its weights once."""
+    data = packed.reshape(-1).view(np.uint32)
+    key = packed.shape, packed.dtype, zlib.crc32(data[:: len(data) // 1024 + 1].tobytes())
+    known = _IN_USE.setdefault(key, packed)
+    return known if known is packed or np.array_equal(known.reshape(-1).view(np.uint32), data) else packed

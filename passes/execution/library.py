@@ -11,7 +11,7 @@ from ...dialects.errors import QuantirError
 from ...dialects.names import input_names, output_names
 from ...dialects.tensors import Array, info
 from .inputs import checked_threads, ordered_arrays
-from .native import native_plan, runnable_copy
+from .native import native_plan, runnable_copy, simplify_if_float
 
 
 def export_native(module: ModuleOp, path: str | os.PathLike[str]) -> None:
@@ -23,6 +23,7 @@ def export_native(module: ModuleOp, path: str | os.PathLike[str]) -> None:
     for name, argument in zip(names[0], function.args, strict=True):
         if not info(argument).is_static:
             raise QuantirError(f"a library has fixed shapes, but input '{name}' is {info(argument)}; give --shape")
+    simplify_if_float(module)
     library.write(native_plan(module), *names, path)
 
 

@@ -16,15 +16,6 @@ if TYPE_CHECKING:
     from ...backends.native.program import Plan, Program
 
 
-def runnable_copy(module: ModuleOp) -> ModuleOp:
-    """`@main` alone, without its dead ops."""
-    function = graph.main(module).clone()
-    graph.remove_dead_ops(function)
-    copy = ModuleOp([function])
-    require_runnable(copy)
-    return copy
-
-
 @contextmanager
 def _without_garbage_collection() -> Iterator[None]:
     """Rewriting makes so many objects that sweeping them would take a fifth of the time."""
@@ -38,15 +29,30 @@ def _without_garbage_collection() -> Iterator[None]:
 
 
 @_without_garbage_collection()
+def runnable_copy(module: ModuleOp) -> ModuleOp:
+    """`@main` alone, without its dead ops."""
+    function = graph.main(module).clone()
+    graph.remove_dead_ops(function)
+    copy = ModuleOp([function], dict(module.attributes))
+    require_runnable(copy)
+    return copy
+
+
+@_without_garbage_collection()
+def simplify_if_float(module: ModuleOp) -> None:
+    """Simplifying moves float roundings, which in a quantized model could change an integer."""
+    from ..simplify import Simplify
+
+    if all(op.dialect_name() == "nn" for op in list(graph.main(module).body.block.ops)[:-1]):
+        Simplify().apply(Context(), module)
+
+
+@_without_garbage_collection()
 def native_plan(module: ModuleOp, threads: int | None = None, isa: "Isa | None" = None) -> "Plan":
     """Changes `module`."""
     from ...backends.native.program import Plan
     from ..cpu_lower import CpuLower
-    from ..simplify import Simplify
 
-    # Simplifying moves float roundings, which in a quantized model could change an integer.
-    if all(op.dialect_name() == "nn" for op in list(graph.main(module).body.block.ops)[:-1]):
-        Simplify().apply(Context(), module)
     CpuLower().apply(Context(), module)
     return Plan.of(graph.main(module), threads, isa)
 

@@ -13,7 +13,7 @@ from ...dialects.errors import QuantirError
 from ...dialects.names import input_names, output_names
 from ...dialects.tensors import Array, Tensor, info
 from .inputs import checked_threads, ordered_arrays
-from .native import native_program, runnable_copy
+from .native import native_program, runnable_copy, simplify_if_float
 
 BACKENDS = ("native", "reference")
 CACHED_SHAPES = 16
@@ -29,6 +29,8 @@ class Runner:
             raise QuantirError(f"there is no backend '{backend}'; choose {' or '.join(BACKENDS)}")
         self.backend, self.threads = backend, checked_threads(threads)
         module = runnable_copy(module)
+        if backend == "native":
+            simplify_if_float(module)
         function = graph.main(module)
         self.inputs = dict(zip(input_names(function), map(info, function.args), strict=True))
         self.output_names = output_names(function)

@@ -47,6 +47,19 @@ def _reduce(op: nn.ReduceOp, x: SSAValue) -> Operand | None:
     return reshape(cast(total, dtype), info(op.result).shape)
 
 
+@expands(nn.ArgReduceOp)
+def _arg_reduce(op: nn.ArgReduceOp, x: SSAValue) -> Operand | None:
+    if info(x).dtype.kind == "b":
+        return None
+    rows, size = move_axis(x, op.axis, -1), info(x).sizes[op.axis]
+    found = nn.EqualOp(rows, along_rows(rows, op.kind))
+    if info(x).dtype.kind == "f":  # as in NumPy, NaN beats every number
+        is_nan = nn.NotEqualOp(rows, rows)
+        found = nn.WhereOp(cast(along_rows(cast(is_nan, np.int32), "max"), bool), is_nan, found)
+    places = nn.WhereOp(found, np.arange(size), np.int64(-1 if op.last else size))
+    return reshape(along_rows(places, "max" if op.last else "min"), info(op.result).shape)
+
+
 def _averaged(op: quant.AveragingOp, sums: Operand, real: Array, counts: Array) -> Operand:
     """`real` of the `counts` elements behind each sum are not padding."""
     total = nn.SubOp(sums, nn.MulOp(cast(op.input_zero_point, info(as_value(sums)).dtype), like(real, sums)))

@@ -28,11 +28,35 @@ def test_exact_float_ops():
 
 
 @pytest.mark.parametrize(
-    "op", [nn.ExpOp, nn.ErfOp, nn.TanhOp, nn.SigmoidOp, nn.SiluOp, nn.GeluOp, lambda x: nn.GeluOp(x, approximate=True)]
+    "op",
+    [
+        nn.ExpOp,
+        nn.ErfOp,
+        nn.TanhOp,
+        nn.SigmoidOp,
+        nn.SiluOp,
+        nn.SoftplusOp,
+        nn.GeluOp,
+        lambda x: nn.GeluOp(x, approximate=True),
+    ],
 )
 def test_approximated_functions(op):
     check(op, np.linspace(-4, 4, 1001, dtype="f"), tolerance=1e-6)
     check(op, np.array([-1e30, -200, -90, -20, -1e-20, 0, 1e-5, 20, 88.5, np.nan], "f"), tolerance=1e-6)
+
+
+def test_library_functions():
+    def function(x):
+        return [nn.PowOp(x, np.float32(2)), nn.PowOp(nn.AbsOp(x), x), nn.LogOp(x), nn.MathOp(x, function="atan")]
+
+    check(function, random(0, (3, 21), "f"), tolerance=1e-6)
+
+
+@pytest.mark.parametrize("last", [False, True])
+def test_arg_reduce(last):
+    x = np.round(random(0, (5, 40), "f"))
+    x[1, 7] = x[1, 9] = np.nan
+    check(lambda x: [nn.ArgReduceOp(x, kind=kind, axis=a, last=last) for kind, a in (("max", 1), ("min", 0))], x)
 
 
 @pytest.mark.parametrize("dtype", ["int8", "uint8", "int32", "int64"])
@@ -40,6 +64,7 @@ def test_integer_ops(dtype):
     x, y = random(0, (3, 37), dtype), random(1, (37,), dtype)
     x[0], y[:2] = np.iinfo(dtype).min, np.array([0, -1]).astype(dtype)
     ops = [nn.AddOp, nn.MulOp, nn.DivOp, nn.XorOp, nn.ShiftLeftOp, nn.ShiftRightOp, nn.GreaterEqualOp, nn.MinOp]
+    ops += [nn.FloorDivOp, nn.ModOp, nn.RemOp]
     check(lambda x, y: [*(op(x, y) for op in ops), nn.SignOp(x), nn.WhereOp(nn.LessOp(x, y), x, y)], x, y)
 
 

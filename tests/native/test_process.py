@@ -14,6 +14,9 @@ from support.native import bell_weights, model, random
 import quantir
 from quantir.backends.native import building, code_cache, isa
 from quantir.dialects import nn, quant
+from quantir.dialects.dims import symbol
+from quantir.dialects.graph import ModelBuilder
+from quantir.dialects.tensors import tensor_type
 from quantir.passes.execution.native import native_plan
 
 X = random(0, (1, 16, 12, 12), "uint8")
@@ -82,6 +85,14 @@ def test_affinity_memory_idleness_and_fork():
     """
     environment = os.environ | {"PYTHONPATH": os.path.dirname(os.path.dirname(__file__))}
     subprocess.run([sys.executable, "-c", textwrap.dedent(script)], env=environment, check=True, timeout=300)
+
+
+def test_shapes_share_their_weights():
+    builder = ModelBuilder()
+    rows = builder.input("x", tensor_type([symbol("n"), 8], "f"))
+    run = quantir.compile(builder.finish([nn.MatmulOp(rows, random(0, (8, 64), "f"))]))
+    first, second = (run.program((n, 8)).plan.steps[0].call.arguments["weights"].buffer.data for n in (240, 480))
+    assert first is second
 
 
 def test_the_cache_is_used_holds_no_weights_and_survives_damage(tmp_path, monkeypatch):
