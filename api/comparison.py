@@ -1,5 +1,6 @@
 """What `quantir.compare` finds."""
 
+import builtins
 import json
 import math
 import os
@@ -16,8 +17,8 @@ _LEAST_BLAME = 0.1
 
 
 class Both(NamedTuple):
-    float: float
-    quantized: float
+    float: builtins.float
+    quantized: builtins.float
 
 
 class Layer(NamedTuple):

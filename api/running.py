@@ -25,7 +25,7 @@ def run_all(module: ModuleOp, data: Any, backend: str = "native", threads: int |
     An output whose shape changes from call to call is given for each: `out0_0`, `out0_1`, and so on.
     """
     data = open_data(data, module, allow_nan=True)
-    run, axes, calls = Runner(module, backend, threads), data.axis.outputs, []
+    run, axes, calls = Runner(module, backend, threads), data.axis.outputs, list[list[Array]]()
     for batch in with_progress(data, "running"):
         if batch.real < batch.size and None in axes:
             cause = f"out{axes.index(None)} has no axis of samples, so a short batch cannot be filled up"
@@ -38,7 +38,7 @@ def run_all(module: ModuleOp, data: Any, backend: str = "native", threads: int |
         elif axis is not None:
             outputs[f"out{index}"] = np.concatenate(parts, axis)
         else:
-            outputs[f"out{index}"] = np.stack(parts) if len(parts) > 1 else parts[0]
+            outputs[f"out{index}"] = np.stack(parts) if len(calls) > 1 else calls[0][index]
     return outputs
 
 

@@ -34,7 +34,7 @@ class Size(NamedTuple):
 SMALL = Size(2, 16, 8)
 SIZES = {
     "layers": (SMALL, Size(50, 16, 8), Size(500, 16, 8)),
-    "weights": (SMALL, Size(8, 256, 8), Size(8, 810, 8)),
+    "weights": (SMALL, Size(16, 128, 8), Size(16, 405, 8)),
     "samples": (SMALL, Size(2, 16, 1000), Size(2, 16, 10_000)),
 }
 TARGETS = {"relax": "cpu", "native": "cpu"} | {name: name for name in ("onnx", "relay", "tosa", "ascend")}
@@ -139,6 +139,7 @@ def main(grow: tuple[str, ...], only: str, cpu_time: bool) -> None:
                     start = clock()
                     function(*arguments)
                     rows.setdefault(name, []).append(clock() - start)
+                    print(f"{size}, {name}: {rows[name][-1]:.2f} s", file=sys.stderr)
         counts = [getattr(s, axis) if axis != "weights" else 9 * s.layers * s.channels**2 for s in SIZES[axis]]
         print(f"\n| Seconds, by {axis} | {' | '.join(f'{count:,}' for count in counts)} | Growth |\n|---{'|--:' * 4}|")
         for name, times in rows.items():

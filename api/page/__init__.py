@@ -15,7 +15,7 @@ def render(comparison: Comparison, title: str) -> str:
     environment = jinja2.Environment(autoescape=True, trim_blocks=True, undefined=jinja2.StrictUndefined)
     spellings = units.size, units.share, units.small_share, units.decibels, units.milliseconds
     environment.filters |= {function.__name__: function for function in (*spellings, outline, place, sort_key)}
-    template = environment.from_string(files(__package__).joinpath("page.jinja").read_text("utf-8"))
+    template = environment.from_string(files(__name__).joinpath("page.jinja").read_text("utf-8"))
     positions = {id(layer): position for position, layer in enumerate(comparison.layers)}
     worst = [positions[id(layer)] for layer in comparison.worst]
     chart = depth_chart(comparison.layers, worst) if comparison.layers else ""

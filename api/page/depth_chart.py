@@ -2,6 +2,7 @@
 
 import io
 import math
+from typing import Any
 
 import matplotlib
 from matplotlib.figure import Figure
@@ -11,7 +12,12 @@ from ..comparison import Layer
 
 _RANGE = -20, 70
 """In dB. Above it lies float rounding."""
-_STYLE = {"svg.fonttype": "none", "svg.hashsalt": "quantir", "font.size": 9, "axes.edgecolor": "#c9ced6"}
+_STYLE: dict[Any, Any] = {
+    "svg.fonttype": "none",
+    "svg.hashsalt": "quantir",
+    "font.size": 9,
+    "axes.edgecolor": "#c9ced6",
+}
 
 
 def depth_chart(layers: list[Layer], worst: list[int]) -> str:

@@ -44,8 +44,8 @@ def open_source(data: Any, inputs: Mapping[str, Tensor]) -> Source:
 def by_name(content: Any, inputs: Mapping[str, Tensor]) -> dict[str, Samples]:
     """A chunk's array for each input. What else it holds, such as labels, is left out."""
     if isinstance(content, tuple | list) and content and (_is_array(content[0]) or isinstance(content[0], Mapping)):
-        if hasattr(content, "_asdict") and inputs.keys() <= content._asdict().keys():  # pyright: ignore
-            content = content._asdict()  # pyright: ignore
+        if inputs.keys() <= set(getattr(content, "_fields", ())):
+            content = {name: getattr(content, name) for name in inputs}
         elif isinstance(content[0], Mapping):
             content = content[0]
         elif len(content) > len(inputs) + 1 and len({getattr(part, "shape", None) for part in content}) == 1:
@@ -85,6 +85,10 @@ def data_files(path: Path) -> list[Path]:
 
     known = (*stored.SUFFIXES, *pictures.FORMATS)
     return sorted(sorted(file for file in found if file.suffix.lower() in known), key=order)
+
+
+def holds_pictures(path: Path) -> bool:
+    return any(file.suffix.lower() in pictures.FORMATS for file in data_files(path))
 
 
 def _open_path(folder: ImageFolder, inputs: Mapping[str, Tensor]) -> Source:

@@ -64,8 +64,8 @@ def measure(
     tallies, predictions = [_Tally() for _ in names], []
     for batch in data:
         expected, found = (batch.trimmed(run(batch.arrays), axes) for run in (exact, quantized))
-        for tally, *compared in zip(tallies, names, expected, found, strict=True):
-            tally.add(*compared)
+        for tally, name, wanted, given in zip(tallies, names, expected, found, strict=True):
+            tally.add(name, wanted, given)
         if labels is not None:
             predictions.append([_predictions(names[0], outputs[0]) for outputs in (expected, found)])
         samples += batch.real

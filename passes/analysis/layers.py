@@ -92,7 +92,7 @@ def _specialized(pair: _Pair, arrays: Mapping[str, Array]) -> _Pair:
         shapes.specialize(function, shapes.solve_sizes(function, {name: a.shape for name, a in arrays.items()}))
     # Specializing replaces each op by one op, so a tensor is known by its position.
     before, after = ([r for f in both for op in f.body.block.ops for r in op.results] for both in (pair[:2], functions))
-    new = dict(zip(before, after, strict=True))
+    new: dict[SSAValue, SSAValue] = dict(zip(before, after, strict=True))
     return _Pair(*functions, [Match(new[exact], new[stored], grid) for exact, stored, grid in pair.matches])
 
 

@@ -54,6 +54,8 @@ def test_pictures_and_their_preprocessing(cli):
     pixels = np.random.default_rng(0).integers(0, 256, (3, 8, 8), "uint8")
     for index, picture in enumerate(pixels):
         Image.fromarray(picture).save(f"pictures/{index}.png")
+    line = "quantize digits.relay --calib pictures --mean 0.4 --eval eval.npz --accept-low-sqnr -o out.mlir"
+    assert "(pixel / 255 - 0.4) / 0.226" in cli(line)
     assert "(pixel / 255 - 0.5) / 2" in cli("run digits.relay --input pictures --mean 0.5 --std 2 -o out.npy")
     np.testing.assert_allclose(
         np.load("out.npy"), outputs("digits.relay", (pixels[:, None] / 255 - 0.5) / 2), atol=1e-5

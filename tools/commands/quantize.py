@@ -60,13 +60,17 @@ def command(
     from ...api.saving import save
     from ...dialects import graph
     from ...frontends.data import batches
+    from ...frontends.data.sources import holds_pictures
     from ...passes.quantizer.report import report
 
     check_outputs([output, save_stats], [model.path, model.params, calib, config, eval, labels, *stats])
     chosen = {name: value for name, value in (("preset", preset), ("target", target)) if value}
     settings = (QConfig.load(config, **chosen) if config else QConfig(**chosen)).replace(warn_sqnr=-math.inf)
     module = model.load()
-    calibration, evaluation = (path and batches(data(path), graph.main(module)) for path in (calib, eval))
+    # The options for pictures are an error only if neither set has any.
+    pictured = [path for path in (calib, eval) if path and holds_pictures(path)] or [calib, eval]
+    sets = (path and (data(path) if path in pictured else path) for path in (calib, eval))
+    calibration, evaluation = (given and batches(given, graph.main(module)) for given in sets)
     source = calibration
     if stats or save_stats:
         parts = [*map(Statistics.load, stats), *([calibrate(module, calibration)] if calibration else [])]
