@@ -32,7 +32,7 @@ _RELAY_START = re.compile(
         (?=\#\[version | def\s+@ | fn\s*\( | free_var\s+% | type\ \w+(?:\[[^\]\n]*\])?\ \{ | /\*\s)""",
     re.MULTILINE | re.VERBOSE,
 )
-_TVM_JSON = re.compile(r'\s*\{\s*"')
+_JSON_START = re.compile(r'\s*\{\s*"')
 
 
 def load(path: str | os.PathLike[str], params: Params | None = None, shapes: Shapes | None = None) -> ModuleOp:
@@ -61,16 +61,21 @@ def parse(
 ) -> ModuleOp:
     """Read Relay or MLIR text. `file` and `first_line` say where it comes from."""
     text, binding = _COLOUR.sub("", text.removeprefix("\ufeff")), None if params is None else Binding(params)
-    start = None if _TVM_JSON.match(text) else _RELAY_START.search(text)
-    if start or _TVM_JSON.match(text) or file.lower().endswith(".relay"):
-        from ..frontends import relay
+    if _JSON_START.match(text) or file.lower().endswith(".json"):
+        from ..frontends.relay import read_json
+
+        module = read_json("\n" * (first_line - 1) + text, file, binding, shapes)
+    elif (start := _RELAY_START.search(text)) or file.lower().endswith(".relay"):
+        from ..frontends.relay import read_text
 
         skipped = text[: start.end()] if start else ""
         blank = "\n" * (first_line - 1 + skipped.count("\n")) + " " * len(skipped.rpartition("\n")[2])
-        return _bound(relay.parse(blank + text[len(skipped) :], file, binding, shapes), binding, shapes)
-    from ..frontends import mlir
+        module = read_text(blank + text[len(skipped) :], file, binding, shapes)
+    else:
+        from ..frontends import mlir
 
-    return _bound(mlir.parse(text, file, first_line), binding, shapes)
+        module = mlir.parse(text, file, first_line)
+    return _bound(module, binding, shapes)
 
 
 def _is_paddle(file: Path) -> bool:

@@ -81,7 +81,7 @@ def adaptive_pool_name(op: nn.AdaptivePoolOp) -> str | None:
     return f"nn.adaptive_{op.kind}_pool{len(op.size)}d"
 
 
-def static_bounds(op: nn.SliceOp) -> dict[str, list[int]] | None:
+def static_bounds(op: nn.SliceOp) -> dict[str, Any] | None:
     """The axes that a slice changes, with their bounds as Python takes them. None if any is dynamic."""
     bounds: dict[str, list[int]] = {"begin": [], "end": [], "strides": [], "axes": changed_axes(op)}
     for axis in bounds["axes"]:

@@ -11,6 +11,7 @@ from ..dialects.errors import Place, QuantirError
 from ..dialects.names import error_at
 from ..dialects.tensors import Array, Tensor, info
 from ..dialects.text import parse_with_stored
+from .folders import companion
 from .weights import ArrayFile
 
 
@@ -32,14 +33,9 @@ def parse(text: str, file: str, first_line: int = 1) -> ModuleOp:
 def _read_weights(name: str | None, file: str) -> dict[str, Array]:
     if name is None or not (wanted := saved.digest_in(name)):
         raise QuantirError('the text needs its line `// weights: "NAME.HASH.weights"`, with no folder', Place(file))
-    # The text may be a link, with its weights beside either end.
-    folders = Path(file).resolve().parent, Path(file).parent.resolve()
-    found = [(folder / name).resolve() for folder in folders if os.path.isfile(folder / name)]
-    if not found:
-        raise QuantirError(f"its weights file {name} is missing; keep it beside the text", Place(file))
-    if found[0].parent not in folders:
-        raise QuantirError(f"its weights file {name} links to another folder; put a copy beside the text", Place(file))
-    arrays = dict(ArrayFile(found[0]))
+    # A save through a link puts the weights beside the link's target.
+    text = Path(file).resolve()
+    arrays = dict(ArrayFile(companion(text if os.path.isfile(text.parent / name) else Path(file), name)))
     if saved.digest(arrays) != wanted:
         raise QuantirError(f"its weights file {name} is damaged, or belongs to another model", Place(file))
     return arrays

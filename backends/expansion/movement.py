@@ -60,7 +60,7 @@ def _index(op: nn.GatherOp | nn.GatherNdOp | nn.ScatterNdOp, x: Term, indices: T
     if has_plain_indices(op):
         return None
     first = op.axis if isinstance(op, nn.GatherOp) else getattr(op, "batch_axes", 0)
-    sizes = x.shape[first:][: 1 if isinstance(op, nn.GatherOp) else indices.shape[-1]]
+    sizes = x.shape[first:][: 1 if isinstance(op, nn.GatherOp) else info(op.indices).sizes[-1]]
     wrapped = indices.cast(np.int64) % Term(nn.SizesOp(values=sizes, shape=[len(sizes)]))
     return Term(op.rebuilt(x.value, wrapped.value, *(operand.value for operand in rest)))
 

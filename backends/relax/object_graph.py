@@ -50,13 +50,13 @@ class _Writer:
                 return type(value).__name__, value
             case tvm.runtime.Tensor():
                 return "ffi.Tensor", encoded(value.numpy(), boolean=(6, 8))
-            case tvm.ir.Op():
-                return "ir.Op", value.name
             case tvm_ffi.Array():
                 return "ffi.Array", [self.index(item) for item in value]
             case tvm_ffi.Map():
                 return "ffi.Map", [self.index(part) for pair in value.items() for part in pair]
         info = type(value).__tvm_ffi_type_info__
+        if info.type_key == "ir.Op":
+            return info.type_key, value.name
         fields = ((field.name, field.getter(value), is_inline) for field, is_inline in _fields(type(value)))
         return info.type_key, {name: held if is_inline else self.index(held) for name, held, is_inline in fields}
 

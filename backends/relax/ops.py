@@ -111,7 +111,7 @@ def _index(builder: Builder, op: nn.GatherOp | nn.GatherNdOp | nn.ScatterNdOp, x
         return relax.op.gather_elements(x, indices, op.axis)
     if isinstance(op, nn.GatherNdOp):
         return relax.op.gather_nd(x, indices, op.batch_axes)
-    return relax.op.scatter_nd(x, indices, *rest, op.combine.replace("replace", "update"))
+    return relax.op.scatter_nd(x, indices, rest[0], op.combine.replace("replace", "update"))
 
 
 @_emits(nn.ReduceOp)
@@ -145,7 +145,9 @@ def _conv(builder: Builder, op: nn.ConvLikeOp, x: Any, weight: Any, *_: Any) -> 
     name = f"nn.conv{info(op.input).rank - 2}d"
     if isinstance(op, nn.TransposedOp):
         grouped, axes, shape = inputs_first(op)
-        weight = relax.op.reshape(relax.op.permute_dims(relax.op.reshape(weight, grouped), axes), shape)
+        weight = relax.op.reshape(
+            relax.op.permute_dims(relax.op.reshape(weight, builder.shape(grouped)), axes), builder.shape(shape)
+        )
         attributes |= {"output_padding": op.output_padding} if op.output_padding else {}
         name += "_transpose"
     return _operator(name)(x, weight, groups=op.groups, out_dtype=_accumulator(op), **attributes)

@@ -6,6 +6,7 @@ import numpy as np
 from xdsl.ir import SSAValue
 
 from ...dialects import graph, nn, quant
+from ...dialects.names import name_of
 from ...dialects.nn import build
 from ...dialects.tensors import Array, info
 from ..expansion.integers import fits_int32
@@ -108,7 +109,7 @@ def _simulated_quantize(writer: Writer, op: quant.SimulatedQuantizeOp) -> str | 
     return writer.call("relay.op.annotation.simulated_quantize", *operands, kind=kind)
 
 
-def _qnn_operands(op: quant.QConvOp | quant.QMatmulOp) -> list[Any] | None:
+def _qnn_operands(writer: Writer, op: quant.QConvOp | quant.QMatmulOp) -> list[Any] | None:
     """The scales do not enter the sums, but other toolchains read them, so they are taken from the ops around."""
     data, weight, zero_point = op.operands[:3]
     zeros = build.array_of(zero_point)
@@ -119,9 +120,9 @@ def _qnn_operands(op: quant.QConvOp | quant.QMatmulOp) -> list[Any] | None:
         or any(info(x).dtype not in _STORED for x in (data, weight))
     ):
         return None
-    source, result = data.owner, op.result
-    while isinstance(source, _KEEPS_SCALE):
-        source = source.operands[0].owner
+    source, result = data, op.result
+    while isinstance(source.owner, _KEEPS_SCALE):
+        source = source.owner.operands[0]
     while len(users := graph.users(result)) == 1 and isinstance(users[0], nn.ReshapeOp):
         result = users[0].result
     user = users[0] if users else None
@@ -130,19 +131,25 @@ def _qnn_operands(op: quant.QConvOp | quant.QMatmulOp) -> list[Any] | None:
     product = build.array_of(user.operands[index]) if user and is_scaled else None
     if product is None and not zeros.any():
         return None
-    own = getattr(source, "scale", None)
-    scale = build.array_of(own) if isinstance(own, SSAValue) else None
+    own, name = getattr(source.owner, "scale", None), name_of(source)
+    scale = build.array_of(own) if isinstance(own, SSAValue) else writer.scales.get(name) if name else None
     scale = scale.reshape(()) if scale is not None and scale.size == 1 else np.float32(1)
     kernel_scale = product.squeeze() if product is not None and product.size in (1, info(weight).shape[0]) else scale
     return [data, weight, np.int32(zeros.item()), np.int32(0), scale, kernel_scale / scale]
 
 
 def _layer(
-    writer: Writer, op: Any, name: str, has_qnn_form: bool, bias_axis: int, weight: str = "", **attributes: Any
+    writer: Writer,
+    op: nn.ConvLikeOp | nn.MatmulLikeOp,
+    name: str,
+    has_qnn_form: bool,
+    bias_axis: int,
+    weight: str = "",
+    **attributes: Any,
 ) -> str | None:
     if isinstance(op, quant.AccumulatingOp):
         attributes["out_dtype"] = op.dtype
-    if has_qnn_form and isinstance(op, quant.QConvOp | quant.QMatmulOp) and (operands := _qnn_operands(op)):
+    if has_qnn_form and isinstance(op, quant.QConvOp | quant.QMatmulOp) and (operands := _qnn_operands(writer, op)):
         result = writer.call(f"qnn.{name}", *operands, **attributes)
     elif is_plain(op):
         result = writer.call(f"nn.{name}", op.operands[0], weight or op.operands[1], **attributes)

@@ -9,7 +9,7 @@ import numpy as np
 from xdsl.dialects.func import FuncOp
 from xdsl.ir import Operation, SSAValue
 
-from ...dialects import graph
+from ...dialects import graph, quant
 from ...dialects.dims import Dim, Expr
 from ...dialects.names import input_names, name_of
 from ...dialects.nn import build
@@ -24,6 +24,7 @@ EMITTERS: dict[type[Operation], Callable[..., str | None]] = {}
 """`emitter(writer, op)` gives the variable that holds the op's result, or None to have the op expanded."""
 
 _SUFFIXES = {"int32": "", "int64": "i64", "float32": "f", "float64": "f64"}
+_KEYWORDS = "let|fn|def|if|else|type|match|extern|free_var|ref|ref_read|ref_write|meta|True|False"
 _ARITHMETIC = {"+": "add", "*": "multiply", "//": "floor_divide", "min": "minimum", "max": "maximum"}
 
 
@@ -42,6 +43,12 @@ class Writer:
         self.results: dict[str, SSAValue] = {}
         self.texts: dict[SSAValue, str] = dict(zip(function.args, _variables(input_names(function)), strict=True))
         self.sizes: dict[Dim, str] = {}
+        # By name, since a tensor keeps its names when its op is expanded.
+        self.scales = {
+            name_of(op.result): build.array_of(scale)
+            for op in function.body.block.ops
+            if isinstance(op, quant.SaturatingOp) and isinstance(scale := getattr(op, "scale", None), SSAValue)
+        }
 
     def bind(self, value: SSAValue, text: str | None) -> bool:
         if text is not None:
@@ -102,12 +109,12 @@ class Writer:
 
 def _variables(names: Sequence[str]) -> list[str]:
     """TVM's parser takes ASCII letters, digits, `_` and `/`. A name that it takes is never changed."""
-    valid = re.compile(r"(?!.*//)[A-Za-z_][\w/]*(?<!/)", re.ASCII)
+    valid = re.compile(rf"(?!({_KEYWORDS})$|.*//)[A-Za-z_][\w/]*(?<!/)", re.ASCII)
     taken, variables = set(filter(valid.fullmatch, names)), []
     for name in names:
         if not valid.fullmatch(name):
             name = re.sub(r"^(?![A-Za-z_])", "v", re.sub(r"\W", "_", name, flags=re.ASCII))
-            while name in taken:
+            while name in taken or not valid.fullmatch(name):
                 name += "_"
             taken.add(name)
         variables.append(f"%{name}")

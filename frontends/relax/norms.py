@@ -38,7 +38,8 @@ def _layer_norm(
     axes, given = _sorted_axes(x, axes), (gamma if scale else None, beta if center else None)
     if axes == list(range(axes[0], info(x).rank)):
         return norms.layer_norm(x, *given, axes[0], epsilon)
-    return norms.affine(norms.standardize(x, axes, epsilon), *(p and _spread(x, p, axes) for p in given))
+    weight, bias = (parameter and _spread(x, parameter, axes) for parameter in given)
+    return norms.affine(norms.standardize(x, axes, epsilon), weight, bias)
 
 
 @converts("nn.rms_norm", table=OPS)

@@ -66,7 +66,7 @@ class Reader:
     def parameter(self, name: str, type: Any) -> SSAValue:
         if not isinstance(type, relax.TensorType) or type.ndim < 0:
             raise Unsupported("it is no tensor of known rank")
-        sizes = type.shape.values if type.shape is not None else [tirx.Var(name, "int64") for _ in range(type.ndim)]
+        sizes = getattr(type.shape, "values", None) or [tirx.Var(name, "int64") for _ in range(type.ndim)]
         for size in sizes:
             if isinstance(size, tirx.Var) and size not in self.values:
                 self.values[size] = symbol(re.sub(r"^(?=\d)|\W", "_", self.unique(size.name), flags=re.ASCII))
@@ -83,7 +83,7 @@ class Reader:
             case tirx.IntImm() | tirx.FloatImm() | tvm.ir.StringImm():
                 return expression.value
             case tvm.ir.GenericConst():
-                return self.values.setdefault(expression, build.constant(expression.value.numpy()))
+                return self.constant(expression)
             case relax.ShapeExpr():
                 return [self.evaluate(size) for size in expression.values]
             case relax.Tuple():
@@ -105,6 +105,11 @@ class Reader:
         support(type(expression) in _ARITHMETIC, f"it takes a {type(expression).__name__}")
         return _ARITHMETIC[type(expression)](self.evaluate(expression.a), self.evaluate(expression.b))
 
+    def constant(self, expression: Any) -> SSAValue:
+        if expression not in self.values:
+            self.values[expression] = build.constant(expression.value.numpy())
+        return self.values[expression]
+
     def sequence(self, expression: Any) -> Any:
         for binding in (binding for block in expression.blocks for binding in block.bindings):
             self.values[binding.var] = value = self.evaluate(binding.value, self.unique(binding.var.name))
@@ -122,9 +127,9 @@ class Reader:
                     self.values[pattern] = size
 
     def call(self, call: Any, name: str) -> Any:
+        op = getattr(call.op, "name", "").removeprefix("relax.")
         if not isinstance(call.op, tvm.ir.Op):
             return self.inline(call, name)
-        op = call.op.name.removeprefix("relax.")
         operands: list[Any] = []
         reasons = []
         for argument in call.args:
@@ -159,7 +164,7 @@ class Reader:
 
     def lower(self, op: str, run: Any, operands: Sequence[Any], type: Any, name: str) -> Any:
         is_tuple = isinstance(type, relax.TupleType)
-        declared = [self.declared(field) for field in (type.fields if is_tuple else [type])]
+        declared = [self.declared(field) for field in getattr(type, "fields", [type])]
         names = [f"{name}.{index}" for index in range(len(declared))] if is_tuple else [name]
         tensors = [value for value in flatten(operands) if isinstance(value, SSAValue)]
         values = self.importer.lower(op, run and partial(_checked, run, declared), tensors, names, declared)

@@ -1,7 +1,7 @@
 """Relay, the graph language of TVM up to 0.19: its text in all its forms, and `save_json`."""
 
-import re
 from collections.abc import Mapping, Sequence
+from typing import TypeAlias
 
 from xdsl.dialects.builtin import ModuleOp, StringAttr
 
@@ -13,12 +13,23 @@ from .converters import OPS as OPS
 from .importer import Importer
 from .syntax import Program
 
+Shapes: TypeAlias = Mapping[str, Sequence[int]]
 
-def parse(
-    text: str, file: str, binding: Binding | None = None, shapes: Mapping[str, Sequence[int]] | None = None
-) -> ModuleOp:
+
+def read_text(source: str, file: str, binding: Binding | None = None, shapes: Shapes | None = None) -> ModuleOp:
+    from .text import parse_program
+
+    return _imported(parse_program(source, file), file, binding, shapes)
+
+
+def read_json(source: str, file: str, binding: Binding | None = None, shapes: Shapes | None = None) -> ModuleOp:
+    from .saved_json import read_program
+
+    return _imported(read_program(source, file), file, binding, shapes)
+
+
+def _imported(program: Program, file: str, binding: Binding | None, shapes: Shapes | None) -> ModuleOp:
     """`@main` with its helpers inlined. A program without one gives each of its functions."""
-    program = _read_program(text, file)
     if not program.functions:
         raise QuantirError("the module holds no Relay function", Place(file))
     functions = []
@@ -28,13 +39,3 @@ def parse(
         function.sym_name = StringAttr(name[1:])
         functions.append(function)
     return ModuleOp(functions)
-
-
-def _read_program(text: str, file: str) -> Program:
-    if re.match(r'\s*\{\s*"', text):
-        from .saved_json import read_program
-
-        return read_program(text, file)
-    from .text import parse_program
-
-    return parse_program(text, file)

@@ -165,7 +165,8 @@ class Importer:
         if isinstance(source, SSAValue) and isinstance(op := source.owner, nn.OpaqueOp) and not is_typed(source):
             type = self.result_type(declared_type(node))
             return self.define(op.rebuilt(*op.operands, output=index, type=type).result, node)
-        require(isinstance(source, tuple), f"only a tuple has an item .{index}")
+        if not isinstance(source, tuple):
+            raise VerifyException(f"only a tuple has an item .{index}")
         require(0 <= index < len(source), f"a tuple of {len(source)} has no item .{index}")
         return source[index]
 
@@ -213,7 +214,8 @@ class Importer:
         operands = [self.evaluate(argument, scope) for argument in node.arguments]
         if isinstance(callee, SSAValue) and not is_typed(callee):
             return self.opaque("call", [callee, *operands], node, blocked=True)
-        require(isinstance(callee, Closure), "only an op or a function can be called")
+        if not isinstance(callee, Closure):
+            raise VerifyException("only an op or a function can be called")
         function, inner = callee.function, Scope(callee.scope)
         if function in self.active:
             return self.opaque("recursion", operands, node, reason="loops are not supported")
@@ -235,8 +237,8 @@ class Importer:
         def merge(then: Any, otherwise: Any) -> Any:
             if isinstance(then, tuple) and isinstance(otherwise, tuple) and len(then) == len(otherwise):
                 return tuple(map(merge, then, otherwise))
-            values = condition, then, otherwise
-            if all(isinstance(v, SSAValue) and is_typed(v) for v in values) and then.type == otherwise.type:
+            values: list[Any] = [condition, then, otherwise]
+            if all(isinstance(v, SSAValue) and is_typed(v) for v in values) and values[1].type == values[2].type:
                 return self.define(nn.WhereOp(*values).result, node)
             return self.opaque("if", values, node, reason="its branches must give tensors of one type")
 

@@ -4,7 +4,7 @@ import re
 from functools import cache
 from typing import Any
 
-from lark import Lark, Token, Transformer, UnexpectedCharacters, UnexpectedInput, UnexpectedToken, v_args
+from lark import Token, Transformer, UnexpectedCharacters, UnexpectedInput, UnexpectedToken, v_args
 
 from ...dialects.errors import Place, QuantirError
 from . import syntax
@@ -147,8 +147,8 @@ class _Builder(Transformer[Token, Any]):
         attributes = dict(argument for argument in arguments if not isinstance(argument, Node))
         if len(operands) + len(attributes) < len(arguments):
             raise _Mistake("an attribute is given twice", callee)
-        is_name = isinstance(callee, Call) and isinstance(callee.callee, Token)
-        return Call(str(callee.callee) if is_name else callee, operands, attributes, **_at(callee, close))
+        name = callee.callee if isinstance(callee, Call) else None
+        return Call(str(name) if isinstance(name, Token) else callee, operands, attributes, **_at(callee, close))
 
     def attribute(self, key: Token, value: Node) -> tuple[str, Node]:
         return key.strip("\"'"), value
@@ -225,5 +225,5 @@ class _Builder(Transformer[Token, Any]):
 
 
 @cache
-def _parser() -> Lark:
+def _parser() -> Any:
     return load_parser(_Builder())

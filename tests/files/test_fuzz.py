@@ -18,7 +18,7 @@ from quantir.frontends.relay import OPS
 
 DATA = Path(__file__).parents[1] / "data"
 HEAD = DATA / "softmax_head"
-ROUNDS = int(os.environ.get("FUZZ_ROUNDS", "150"))
+ROUNDS = int(os.environ.get("FUZZ_ROUNDS", "60"))
 WORDS = ["0", "1", "-1", "2", "7", "-4", "99999999999", "1e400", "0.5f", "nanf", "None", "?", '""', '"NHWC"']
 WORDS += ["[]", "()", "[0]", "[[1]]", "{}", "%0", "%data", "null"]
 

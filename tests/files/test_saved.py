@@ -72,14 +72,14 @@ def test_weights_that_are_missing_damaged_or_elsewhere(tmp_path):
     quantir.save(model(), path := tmp_path / "inner/m.mlir")
     text, (weights,) = path.read_text(), path.parent.glob("*.weights")
     outside = weights.rename(tmp_path / weights.name)
-    with refused(f"its weights file {weights.name} is missing"):
+    with refused(f"the file '{weights.name}' is missing"):
         quantir.load(path)
     weights.write_bytes(outside.read_bytes()[:-1] + b"\1")
     with refused("is damaged, or belongs to another model"):
         quantir.load(path)
     weights.unlink()
     weights.symlink_to(outside)
-    with refused("links to another folder"):
+    with refused("lies outside the model's folder"):
         quantir.load(path)
     path.write_text(text.replace(weights.name, f"../{weights.name}"))
     with refused("with no folder"):
@@ -129,3 +129,8 @@ def test_a_full_disk_leaves_the_earlier_model_and_nothing_else(folder, room):
     result = save_in_a_process(folder, f"resource.setrlimit(resource.RLIMIT_FSIZE, ({room}, {room}))")
     assert "cannot write the file" in result.stderr
     assert (offset_of(folder / "m.mlir"), files(folder)) == (1, before)
+
+
+def test_a_string_that_is_not_closed():
+    with refused("before closing string"):
+        parse('func.func @main() { "' + "a" * 200)

@@ -53,12 +53,12 @@ def test_tvms_own_stages_come_out_in_their_own_ops(tmp_path, stage):
 
 
 def test_names_that_tvms_parser_takes(tmp_path):
-    names = ["input:0", "input_0", "dense/bias", "输入", "a*/b"]
+    names = ["input:0", "input_0", "dense/bias", "输入", "a*/b", "type"]
     ports = ", ".join(f'%a{i}: tensor<2xf32> {{nn.name = "{name}"}}' for i, name in enumerate(names))
     body = '%0 = nn.sub %a0, %a4 loc("*/ x") func.return %0 : tensor<2xf32>'
     module = parse(f"func.func @main({ports}) -> tensor<2xf32> {{ {body} }}")
     text = round_trip(module, tmp_path, {name: normal(2) * index for index, name in enumerate(names)})
-    assert re.findall(r"%(\S+): ", text) == ["input_0_", "input_0", "dense/bias", "__", "a__b"]
+    assert re.findall(r"%(\S+): ", text) == ["input_0_", "input_0", "dense/bias", "__", "a__b", "type_"]
 
 
 @pytest.mark.parametrize(

@@ -61,7 +61,7 @@ def _resize(
         # TVM repeats each element where it can, whatever the rounding.
         repeats = [coordinates == "asymmetric" and new % old == 0 for new, old in sizes]
         options["nearest"] = choose(_ROUNDINGS | {"round": plain_round}, rounding, "rounding_method")
-        for axis in np.flatnonzero(repeats) if options["nearest"] != "floor" else ():
+        for axis in np.flatnonzero(repeats).tolist() if options["nearest"] != "floor" else ():
             shape = replace_dim(info(data).shape, axis + 2, per_axis(size, rank)[axis])
             data = nn.ResizeOp(data, shape=shape, mode=mode, coordinates=coordinates).result
     elif dtype.kind != "f":
