@@ -7,9 +7,9 @@ import numpy as np
 from xdsl.dialects.builtin import ModuleOp
 from xdsl.ir import Operation, SSAValue
 
-from ..backends.reference import words
 from ..dialects import graph, nn
 from ..dialects.names import input_names, name_of, names_of, output_names
+from ..dialects.quant import words
 from ..dialects.tensors import Array, info, is_typed
 from ..passes.quantizer.report import Report, report
 
