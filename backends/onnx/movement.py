@@ -54,7 +54,7 @@ def _take(b: Builder, op: nn.TakeOp) -> str:
 
 def _scatter(b: Builder, op: nn.ScatterNdOp) -> str:
     places = info(op.indices).shape
-    shape = places[:-1] + info(op.input).shape[places[-1] :]
+    shape = places[:-1] + info(op.input).shape[info(op.indices).sizes[-1] :]
     updates = op.updates if info(op.updates).shape == shape else b.node("Expand", op.updates, b.sizes(shape))
     reduction = None if op.combine == "replace" else op.combine
     return b.node("ScatterND", op.input, b.cast(op.indices, np.int64), updates, reduction=reduction)

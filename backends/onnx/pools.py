@@ -8,12 +8,12 @@ from ...dialects import nn
 from ...dialects.dims import Expr, ceil_div
 from ...dialects.tensors import info
 from .builder import Builder, Emitter
-from .layers import is_fixed, window_attributes
+from .layers import has_dynamic_padding, window_attributes
 
 
 def pool_window(op: nn.PoolOp) -> dict[str, Any] | None:
     """None unless the overhang is that of ONNX's ceil mode, and the padding is narrower than the kernel."""
-    if not is_fixed(op):
+    if op.channels_last or has_dynamic_padding(op):
         return None
     window, sizes = op.window(op.kernel), (info(value).shape[2:] for value in (op.input, op.result))
     for axis, size, count in zip(window, *sizes, strict=True):

@@ -16,7 +16,7 @@ from ...dialects.nn import build
 from ...dialects.tensors import Array, DType, info
 from . import pools
 from .builder import Builder, Input
-from .layers import conv, is_fixed
+from .layers import conv, has_conv_form, padded
 
 SAFE_WEIGHT = 64
 """x86 without VNNI adds two products of uint8 and int8 in a saturating int16, which holds 2 * 255 * 64.
@@ -131,11 +131,8 @@ class Groups:
     def _move(self, op: Any) -> str | None:
         """Max pools and views get a group too, since some runtimes take integers nowhere else."""
         grids = [self.grids.get(x) for x in (op.inputs if isinstance(op, nn.ConcatOp) else [op.input])]
-        if (
-            not (grid := grids[0])
-            or any(other != grid for other in grids)
-            or getattr(op, "mode", "") in ("linear", "cubic")
-        ):
+        interpolates = isinstance(op, nn.ResizeOp) and op.mode != "nearest"
+        if interpolates or not (grid := grids[0]) or any(other != grid for other in grids):
             return None
         self.grids[op.result] = grid
         if isinstance(op, nn.MaxPoolOp) and (window := pools.pool_window(op)):
@@ -160,55 +157,42 @@ class Groups:
         return grids[0].scale if agree else None
 
     def _layer(self, op: Any) -> str | None:
-        (x, weight, zero_point), is_conv = op.operands[:3], isinstance(op, nn.ConvLikeOp)
-        weights, zero, bias = (build.array_of(operand) for operand in (weight, zero_point, op.bias))
-        dtype = info(x).dtype
-        if (
-            weights is None
-            or zero is None
-            or zero.size != 1
-            or zero.astype(dtype) != zero
-            or (op.bias and bias is None)
-        ):
+        x, is_conv = op.operands[0], isinstance(op, nn.ConvLikeOp)
+        if not _is_plain(op) or (scale := self._accumulator_scale(op, 1 if is_conv else info(x).rank - 1)) is None:
             return None
-        if (
-            op.dtype != np.int32
-            or max(dtype.itemsize, weights.itemsize) > 2
-            or not (is_fixed(op) if is_conv else weights.ndim == 2)
-        ):
-            return None
-        if (scale := self._accumulator_scale(op, 1 if is_conv else info(x).rank - 1)) is None:
-            return None
+        self.sums.add(op.result)
         # Any input scale gives the same product, but its own lets a runtime keep the tensor as it is.
         input_scale = self.grids[x].scale if x in self.grids else np.ones((), np.float32)
-        source = Grid(input_scale, zero.astype(dtype).reshape(()))
-        self.sums.add(op.result)
-        if not is_conv:
-            weights = weights if op.transpose_rhs else weights.T
         weight_scale, axis = np.asarray(scale / input_scale), 0 if scale.ndim else None
-        weights, offset = _safe(weights, is_depthwise=is_conv and weights.shape[:2] == (op.groups, 1))
-        rows = x if is_conv or info(x).rank == 2 else self.b.reshape(x, [-1, weights.shape[1]])
-        stored = self.b.weight(weights, name_of(weight))
-        inputs = [
-            self._real(rows, source),
-            self._real(stored, Grid(weight_scale, np.full(scale.shape, offset, weights.dtype), axis)),
-            op.bias
-            and self._real(
-                op.bias, Grid(np.asarray(input_scale * weight_scale), np.zeros(scale.shape, np.int32), axis)
-            ),
-        ]
-        if is_conv:
-            return conv(self.b, op, *inputs)
-        product = self.b.node("Gemm", *inputs, transB=1)
-        return product if rows is x else self.b.reshape(product, info(op.result).shape)
+        zero = np.asarray(build.array_of(op.zero_point), info(x).dtype).reshape(())
+        weights, offset = _written_weights(op)
+        weight_grid = Grid(weight_scale, np.full(scale.shape, offset, weights.dtype), axis)
+        bias_grid = Grid(np.asarray(input_scale * weight_scale), np.zeros(scale.shape, np.int32), axis)
+        is_stack = not is_conv and info(x).rank > 2
+        rows = padded(self.b, op, zero) if is_conv else self.b.reshape(x, [-1, weights.shape[1]]) if is_stack else x
+        inputs = (
+            self._real(rows, Grid(input_scale, zero)),
+            self._real(self.b.weight(weights, name_of(op.operands[1])), weight_grid),
+            op.bias and self._real(op.bias, bias_grid),
+        )
+        real = conv(self.b, op, *inputs) if is_conv else self.b.node("Gemm", *inputs, transB=1)
+        return self.b.reshape(real, info(op.result).shape) if is_stack else real
 
 
-def _safe(weights: Array, is_depthwise: bool) -> tuple[Array, int]:
-    """The weights as they are written, and their zero point."""
-    if (
-        weights.dtype != np.int8
-        or is_depthwise
-        or -SAFE_WEIGHT <= weights.min(initial=0) <= weights.max(initial=0) <= SAFE_WEIGHT
-    ):
-        return weights, 0
-    return weights.view(np.uint8) ^ 128, 128
+def _is_plain(op: Any) -> bool:
+    """Whether a layer has operands of 8 or 16 bits, a constant weight and bias, and one zero point."""
+    x, weight, zero = info(op.operands[0]), build.array_of(op.operands[1]), build.array_of(op.zero_point)
+    if weight is None or zero is None or (op.bias and build.array_of(op.bias) is None):
+        return False
+    is_narrow = op.dtype == np.int32 and max(x.dtype.itemsize, weight.itemsize) <= 2
+    has_form = has_conv_form(op) if isinstance(op, nn.ConvLikeOp) else weight.ndim == 2
+    return is_narrow and has_form and zero.size == 1 and bool(zero.astype(x.dtype) == zero)
+
+
+def _written_weights(op: Any) -> tuple[Array, int]:
+    """The weights with the outputs first, and their zero point."""
+    weights, is_conv = np.asarray(build.array_of(op.operands[1])), isinstance(op, nn.ConvLikeOp)
+    weights = weights if is_conv or op.transpose_rhs else weights.T
+    is_depthwise = is_conv and op.groups > 1 and weights.shape[:2] == (op.groups, 1)
+    is_small = weights.min(initial=0) >= -SAFE_WEIGHT and weights.max(initial=0) <= SAFE_WEIGHT
+    return (weights, 0) if weights.dtype != np.int8 or is_depthwise or is_small else (weights.view(np.uint8) ^ 128, 128)

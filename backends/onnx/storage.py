@@ -36,7 +36,7 @@ def save(model: ModelProto, weights: Mapping[str, Array], path: Path) -> None:
 def _write_external(model: ModelProto, weights: Mapping[str, Array], path: Path) -> Path:
     digest = hashlib.sha256()
     for array in weights.values():
-        digest.update(np.ascontiguousarray(array))
+        digest.update(np.ascontiguousarray(array).data)
     data = path.with_name(f"{path.name}.{digest.hexdigest()[:12]}.data")
     with replacing(data) as scratch, scratch.open("wb") as file:
         for name, array in weights.items():
