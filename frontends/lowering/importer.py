@@ -33,6 +33,8 @@ class Importer(graph.ModelBuilder):
     def __init__(self, shapes: Mapping[str, Sequence[int]] | None = None) -> None:
         super().__init__()
         self.shapes = shapes or {}
+        self._doubtful: set[SSAValue] = set()
+        """The tensors whose types rest on what the source declares of an opaque op, which may be wrong."""
 
     def lower(
         self,
@@ -60,12 +62,18 @@ class Importer(graph.ModelBuilder):
             reason = str(unsupported)
         except _MALFORMED as error:
             cause = error if isinstance(error, VerifyException) else f"its operands or attributes are invalid ({error})"
-            raise QuantirError(f"{op} {next(filter(None, names), '')!r}: {cause}", place) from None
+            if self._doubtful.isdisjoint(given):
+                raise QuantirError(f"{op} {next(filter(None, names), '')!r}: {cause}", place) from None
+            reason = str(cause)
+        is_doubtful = len(values) < len(names) or not self._doubtful.isdisjoint(given)
         for index in range(len(values), len(names)):
             said = declared(index) if callable(declared) else declared[index] if index < len(declared) else None
             type = self._opaque_type(names[index], said)
             values.append(nn.OpaqueOp(*given, op=op, output=index, reason=reason, blocked=blocked, type=type).result)
-        return [self.named(value, name, place) for value, name in zip(values, names, strict=False)]
+        values = [self.named(value, name, place) for value, name in zip(values, names, strict=False)]
+        if is_doubtful:
+            self._doubtful.update(value for value, name in zip(values, names, strict=True) if name not in self.shapes)
+        return values
 
     def named(self, value: SSAValue, name: str, place: Place | None = None) -> SSAValue:
         """Define `value` so that `name` finds it, even if it is an input under another name."""

@@ -1,6 +1,7 @@
 """The fused float ops that ONNX Runtime's optimizers leave in a model."""
 
 import math
+from collections.abc import Sequence
 
 import numpy as np
 from xdsl.ir import SSAValue
@@ -60,7 +61,7 @@ def _embed_norm(node: Node) -> Results:
     return [norms.layer_norm(total, node[5], node.optional(6), -1, node.get("epsilon", 1e-12)), lengths, total]
 
 
-def _attend(node: Node, parts: list[SSAValue], padding: SSAValue | None, bias: SSAValue | None) -> Results:
+def _attend(node: Node, parts: Sequence[SSAValue], padding: SSAValue | None, bias: SSAValue | None) -> Results:
     """`padding` gives each sequence's length, or marks the keys that count."""
     query, key, value = parts
     (batch, rows, width), keys, heads = build.shape_of(query), build.shape_of(key)[1], node.required("num_heads")

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from graphlib import CycleError, TopologicalSorter
+from typing import Any
 
 from onnx import AttributeProto, FunctionProto, GraphProto, NodeProto, TypeProto, defs
 from xdsl.utils.exceptions import VerifyException
@@ -47,9 +48,7 @@ def schema_of(node: NodeProto, opset: int) -> defs.OpSchema | None:
         return None
 
 
-def standard_body(
-    schema: defs.OpSchema, node: NodeProto, opset: int, types: Sequence[TypeProto]
-) -> FunctionProto | None:
+def standard_body(schema: Any, node: NodeProto, opset: int, types: Sequence[TypeProto]) -> FunctionProto | None:
     """The function by which ONNX itself defines the node."""
 
     def nearest(versions: Sequence[int]) -> int:

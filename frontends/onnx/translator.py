@@ -25,7 +25,7 @@ from .structure import bound, captures, in_order, require_few_calls, schema_of, 
 @dataclass(frozen=True)
 class Scope:
     opsets: Mapping[str, int]
-    values: ChainMap[str, SSAValue | None] = field(default_factory=ChainMap)
+    values: ChainMap[str, SSAValue | None] = field(default_factory=ChainMap[str, SSAValue | None])
     arguments: Mapping[str, AttributeProto] = field(default_factory=dict)
     prefix: str = ""
     """Keeps the tensors of a function's calls apart."""

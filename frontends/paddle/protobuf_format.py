@@ -31,7 +31,7 @@ class ProtobufProgram(Program):
                 tensor = var.type.dense.tensor
                 self.variables[str(var.name)] = Variable(tuple(tensor.dims), DTYPES.get(tensor.dtype))
             self.weights = sorted({var.name for var in dense if var.persistable})
-            self._own, self._stored = {var.name for var in main.vars}, set(self.weights)
+            self._own, self._stored = {var.name for var in main.vars} | {*self.weights}, set(self.weights)
             every = [self._instruction(op) for op in main.ops]
             feeds, fetches = (
                 sorted((op for op in every if op.type == kind), key=lambda op: op.attributes["col"])
@@ -95,12 +95,13 @@ class ProtobufProgram(Program):
 
         used = {name for op in main.ops for slot in (*op.inputs, *op.outputs) for name in slot.arguments}
         used = (used | {name for op in kept for name in op.reads}) - {"feed", "fetch"}
+        stored = set(weights)
         for var in self.message.blocks[0].vars:
             for name in used & {var.name, aliases.get(var.name)}:
                 main.vars.append(var)
                 main.vars[-1].name = name
+                main.vars[-1].persistable = name in stored
                 if name in feeds:
-                    main.vars[-1].persistable = False
                     main.vars[-1].type.dense.tensor.dims[:] = feeds[name].shape
         for name, kind in (("feed", _FEED_LIST), ("fetch", _FETCH_LIST)):
             main.vars.add(name=name, type={"kind": kind}, persistable=True)

@@ -86,7 +86,7 @@ def _period(dim: Dim, name: str, longest: int) -> tuple[int, Dim] | None:
 def _ways(dim: Dim, unknown: set[str], new: Dim) -> Sequence[dict[str, Dim]]:
     """Values for the unknowns, in terms of the `new` size, that all give one value of `dim`."""
     if len(unknown) > 1:  # a product, as after flattening batch and tokens
-        return [dict[str, Dim].fromkeys(unknown, 1) | {name: new} for name in sorted(unknown)]
+        return [{other: new if other == name else 1 for other in unknown} for name in sorted(unknown)]
     (name,) = unknown
     step, growth = _period(dim, name, LONGEST_PERIOD) or (0, 1)
     offsets = [substitute(dim, {name: rest}) // growth for rest in range(step)]

@@ -44,7 +44,7 @@ def blocking_tensors(function: FuncOp) -> list[str]:
 
 def _stages(function: FuncOp) -> dict[SSAValue, int]:
     """Tensors that depend on neither an input nor an unsupported op have none."""
-    stages = dict[SSAValue, int].fromkeys(function.args, 0)
+    stages: dict[SSAValue, int] = dict.fromkeys(function.args, 0)
     for op in function.body.block.ops:
         earlier, is_opaque = (
             [stages[operand] for operand in op.operands if operand in stages],

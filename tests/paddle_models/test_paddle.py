@@ -10,7 +10,7 @@ import pytest
 
 import quantir
 from quantir.api.pruning import prune_file
-from quantir.dialects import graph, nn
+from quantir.dialects import graph, nn, quant
 from quantir.dialects.names import input_names
 from quantir.frontends.paddle.files import open_program
 
@@ -48,6 +48,13 @@ def test_small_model_matches(backend):
 @pytest.mark.parametrize("name", ["ppocr_v2_cls", "ppocr_v3_det"])
 def test_ocr_models_match_at_other_sizes_than_they_declare(corpus, name):
     assert_case(corpus / "paddle" / name)
+
+
+def test_small_model_quantizes():
+    inputs, wanted = dict(np.load(SMALL / "case.in.npz")), np.load(SMALL / "case.out.npz")["out1"]
+    int8 = quantir.quantize(quantir.load(SMALL), inputs, "fast")
+    assert any(isinstance(op, quant.QConvOp) for op in int8.walk())
+    np.testing.assert_allclose(quantir.compile(int8, "reference")(inputs)[1], wanted, atol=0.05 * np.abs(wanted).max())
 
 
 def test_a_model_without_weights_takes_them_as_inputs(corpus):

@@ -139,3 +139,13 @@ def test_a_long_chain(op, tmp_path):
     module = quantir.load(write_model(tmp_path / "chain.onnx", f"main (float[2] t0) => (float[2] t3000) {{ {nodes} }}"))
     part = parse(str(quantir.prune(module, ["t100"], ["t2900"])))
     assert_all_match(run(part, {"t100": normal(2)}), [normal(2)])
+
+
+def test_a_wrong_type_declared_for_an_unsupported_op_does_not_stop_the_cut(tmp_path):
+    text = """main (float[2, 3] x) => (float[] y) <float kept> {
+        scores = Relu(x)
+        kept = local.Filter(scores)
+        y = Softmax<axis = 1>(kept)
+    }"""
+    part = quantir.prune(quantir.load(write_model(tmp_path / "model.onnx", text)), outputs="scores")
+    assert ports(part) == (["x"], ["scores"])

@@ -57,10 +57,14 @@ _BINARY: dict[tuple[str, str], type[nn.BinaryOp]] = {
     ("elementwise_pow", "elementwise_pow"): nn.PowOp,
     ("remainder", "elementwise_mod"): nn.ModOp,
     ("floor_divide", "elementwise_floordiv"): nn.FloorDivOp,
-    **{(name, name): op for name, op in {"equal": nn.EqualOp, "not_equal": nn.NotEqualOp}.items()},
-    **{(name, name): op for name, op in {"less_than": nn.LessOp, "less_equal": nn.LessEqualOp}.items()},
-    **{(name, name): op for name, op in {"greater_than": nn.GreaterOp, "greater_equal": nn.GreaterEqualOp}.items()},
-    **{(f"bitwise_{op.name[3:]}",) * 2: op for op in (nn.AndOp, nn.OrOp, nn.XorOp)},
+}
+_COMPARISONS: dict[str, type[nn.BinaryOp]] = {
+    "equal": nn.EqualOp,
+    "not_equal": nn.NotEqualOp,
+    "less_than": nn.LessOp,
+    "less_equal": nn.LessEqualOp,
+    "greater_than": nn.GreaterOp,
+    "greater_equal": nn.GreaterEqualOp,
 }
 
 
@@ -85,8 +89,11 @@ for names, entry in _UNARY.items():
     register(names, names, partial(_unary, *entry))
 for (pir, protobuf), binary in _BINARY.items():
     register(pir, f"{protobuf}(X, Y)", partial(_binary, binary))
+for name, binary in _COMPARISONS.items():
+    register(name, f"{name}(X, Y)", partial(_binary, binary))
 for word, binary in {"and": nn.AndOp, "or": nn.OrOp, "xor": nn.XorOp}.items():
     register(f"logical_{word}", f"logical_{word}(X, Y)", partial(_logical, binary))
+    register(f"bitwise_{word}", f"bitwise_{word}(X, Y)", partial(_binary, binary))
 
 register("cast", "cast", lambda call: build.cast(call[0], call.dtype()))
 register("where", "where(Condition, X, Y)", lambda call: nn.WhereOp(call[0], call[1], call[2]))
