@@ -4,7 +4,8 @@
       ->  conv(simulated_quantize(x, s * spread), simulated_quantize(w * spread) / spread)
 
 The product is unchanged, and is still one of integers. A channel's own range is trusted only where it has seen many
-values. Elsewhere only outlier channels, and the parts of a concatenation, get scales of their own.
+values. Elsewhere the scales follow a depthwise layer's weights, or set apart outlier channels and the parts of a
+concatenation.
 """
 
 from dataclasses import dataclass
@@ -58,6 +59,16 @@ def _smoothing(reach: Array, found: list[Layer]) -> Array:
     return np.sqrt(np.maximum(reach, floors[0]) / np.maximum(weights, floors[1]))
 
 
+def _depthwise(reach: Array, found: list[Layer]) -> Array:
+    """Each channel gets the range that would fill the widest channel of the output, which would clip past that anyway.
+
+    This needs no trust in the channel's own range.
+    """
+    gains = np.max([np.sqrt(np.square(layer.filters, dtype=np.float64).sum((1, 2, 3))) for layer in found], 0)
+    widest = (reach * gains).max() or 1
+    return np.maximum(widest / np.maximum(gains * reach.max(), widest), LEAST_RATIO**2)
+
+
 def _parts(maker: Any, axis: int) -> list[int] | None:
     if not isinstance(maker, nn.ConcatOp) or maker.axis != axis:
         return None
@@ -66,8 +77,12 @@ def _parts(maker: Any, axis: int) -> list[int] | None:
 
 def _spread(summary: Summary, reach: Array, maker: Any, found: list[Layer]) -> Array | None:
     on_tokens = all(isinstance(layer.op, nn.MatmulOp) for layer in found)
-    if not on_tokens and summary.count >= TRUSTED_COUNT and summary.samples >= TRUSTED_SAMPLES:
-        return np.sqrt(np.maximum(reach / reach.max(), LEAST_RATIO))
+    is_trusted = not on_tokens and summary.count >= TRUSTED_COUNT and summary.samples >= TRUSTED_SAMPLES
+    trusted = np.sqrt(np.maximum(reach / reach.max(), LEAST_RATIO))
+    if not on_tokens and all(layer.filters.shape[2] == 1 for layer in found):
+        return np.minimum(_depthwise(reach, found), trusted if is_trusted else 1)
+    if is_trusted:
+        return trusted
     is_affine = isinstance(maker, nn.MulOp | nn.AddOp) and any(array_of(x) is not None for x in maker.operands)
     is_activation = isinstance(maker, nn.ElementwiseOp) and not is_affine
     if on_tokens and not is_activation:

@@ -18,9 +18,10 @@ from ..dialects.tensors import is_typed
 from .quantizer.base import QuantizerPass
 from .quantizer.config import QConfig
 from .quantizer.grids import Format, storage_type
-from .quantizer.marks import MARKS, after, is_float, sole_user, tensor_ops
+from .quantizer.marks import MARKS, after, is_float, sole_user, tensor_ops, unmarked
 from .quantizer.planning import Plan, serves, stored_format
 from .quantizer.rules import rule_for
+from .quantizer.rules.storing import clip_bounds
 from .quantizer.weights import LAYERS
 
 _SAME_KIND = nn.ElementwiseOp, nn.SpatialOp, nn.ConcatOp, nn.PadOp, nn.ResizeOp, nn.ReduceOp, nn.ReshapeOp, nn.SliceOp
@@ -61,12 +62,12 @@ def _storage(value: SSAValue, plan: Plan, is_map: bool, config: QConfig) -> Form
 
 
 def _ends_convolution(value: SSAValue) -> bool:
-    """ONNX Runtime runs a convolution on integers only if its result is quantized at once."""
-    clips = nn.ReluOp, nn.ClipOp
-    source = value.owner.input.owner if isinstance(value.owner, clips) else value.owner
-    return isinstance(source, nn.ConvOp | nn.AddOp if source is not value.owner else nn.ConvOp) and not isinstance(
-        sole_user(value), clips
-    )
+    """ONNX Runtime runs a convolution or a residual add on integers only if its result is quantized at once."""
+    op: Any = value.owner
+    op = op.input.owner if clip_bounds(op) else op
+    is_residual = isinstance(op, nn.AddOp) and any(isinstance(unmarked(x).owner, nn.ConvOp) for x in op.operands)
+    is_last = not clip_bounds(sole_user(value))
+    return is_last and (isinstance(op, nn.ConvOp) or (is_residual and op is not value.owner))
 
 
 @dataclass(frozen=True)

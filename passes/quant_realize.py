@@ -26,27 +26,32 @@ from .quantizer.rules.layers import token_operands
 from .quantizer.weights import LAYERS
 
 
+def _simulated(op: Simulation, config: QConfig) -> Operand:
+    if not op.mapping or any(array_of(operand) is None for operand in op.mapping):
+        raise error_at(op, "has no constant scale yet; run quant-calibrate first")
+    grid = Grid.of(op, config)
+    return Integer(store(op.input, grid, config), grid.scale, grid.zero).real(op.result)
+
+
+def _given(op: quant.QuantizeOp, config: QConfig) -> Operand | None:
+    """A quantize that came with the model stays as it is, unless it can be computed without floats."""
+    scale, zero = array_of(op.scale), array_of(op.zero_point)
+    if scale is None or zero is None or not (scale > 0).all():
+        return None
+    stored = store(op.input, Grid(collapsed(scale), collapsed(zero), *op.bounds, op.dtype, op.ties), config)
+    new_ops = graph.detached_ops([stored])
+    if not any(isinstance(new, quant.QuantizeOp) for new in new_ops):
+        return stored
+    for new in new_ops:
+        new.operands = []
+    return None
+
+
 def _realized(op: TensorOp, config: QConfig) -> Operand | None:
     if isinstance(op, Simulation):
-        if not op.mapping:
-            raise error_at(op, "has no scale yet; run quant-calibrate first")
-        if any(array_of(operand) is None for operand in op.mapping):
-            raise error_at(op, "its scale and zero point must be constants")
-        grid = Grid.of(op, config)
-        return Integer(store(op.input, grid, config), grid.scale, grid.zero).real(op.result)
+        return _simulated(op, config)
     if isinstance(op, quant.QuantizeOp):
-        scale, zero = array_of(op.scale), array_of(op.zero_point)
-        if scale is None or zero is None:
-            return None
-        stored = store(op.input, Grid(collapsed(scale), collapsed(zero), *op.bounds, op.dtype, op.ties), config)
-        is_unchanged = (
-            isinstance(stored.owner, quant.QuantizeOp)
-            and stored.owner.parent is None
-            and stored.owner.input is op.input
-        )
-        if is_unchanged:
-            stored.owner.operands = []
-        return None if is_unchanged else stored
+        return _given(op, config)
     if not is_typed(op.result) or not is_float(op.result) or config_of(op, config).precision == "float":
         return None
     return rule_for(op).realize(op, config)

@@ -23,6 +23,7 @@ def _steps(config: QConfig) -> list[str]:
         "quant-annotate": True,
         "quant-calibrate": True,
         "quant-equalize": is_on("equalize"),
+        "quant-widen-inputs": is_on("widen_inputs") and config.target == "cpu",
         "quant-token-scales": is_on("token_scales") and config.target == "cpu" and not config.integer_only,
         "quant-search-precision": config.target_sqnr is not None,
         "quant-align-scales": is_ascend and config.lossless_packing,

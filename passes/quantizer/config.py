@@ -13,7 +13,7 @@ from .options import checked
 IntegerName = Literal["auto", "int8", "uint8", "int16", "uint16"]
 
 _CHEAP = {"calibrate_mode": "minmax", "round_weights": False, "warn_sqnr": float("-inf")}
-_STATIC = {"token_scales": False, "quantize_attention": False, "quantize_embeddings": False}
+_STATIC = {"token_scales": False, "widen_inputs": False, "quantize_attention": False, "quantize_embeddings": False}
 _INTEGER = {"integer_only": True, "token_scales": False, "quantize_softmax": True, "arithmetic": "fixed_point"}
 
 PRESETS: dict[str, dict[str, Any]] = {
@@ -29,13 +29,13 @@ TARGETS: dict[str, dict[str, Any]] = {
     "ascend": _STATIC | {"dtype_input": "int8", "arithmetic": "float32", "integer_only": False},
     "onnx": _STATIC | {"quantize_softmax": False, "arithmetic": "float32", "integer_only": False},
     "relay": _STATIC | {"integer_only": False},
-    "tosa": _INTEGER | {"dtype_input": "int8"},
+    "tosa": _INTEGER | {"dtype_input": "int8", "widen_inputs": False},
 }
 """The options that each target fixes."""
 
 LAYER_OPTIONS = (
     *("precision", "calibrate_mode", "percentile", "global_scale", "weight_scale", "nbit_input", "nbit_weight"),
-    *("equalize", "token_scales", "round_weights", "correct_bias"),
+    *("equalize", "widen_inputs", "token_scales", "round_weights", "correct_bias"),
 )
 _LIMITS = {
     "nbit_input": (2, 16),
@@ -64,6 +64,7 @@ class QConfig:
     symmetric: bool = False
 
     equalize: bool = True
+    widen_inputs: bool = True
     token_scales: bool = True
     round_weights: bool = True
     correct_bias: bool = True

@@ -97,14 +97,12 @@ def stored_format(value: SSAValue) -> Format | None:
 
 
 def serves(stored: Format | None, wanted: Format) -> bool:
-    if stored is None or (wanted.private and stored.kind != wanted.kind and not stored.loose):
-        return False
-    return (
-        wanted.loose
-        or stored.loose
-        or stored[:2] == wanted[:2]
-        or (stored.kind, stored.steps) == ("input", wanted.steps - 1)
-    )
+    if stored is None or stored.loose:
+        return stored is not None
+    if wanted.private:
+        return stored[:3] == wanted[:3]
+    # A symmetric range has one step less than an asymmetric one of as many bits.
+    return wanted.loose or (stored.steps | 1 == wanted.steps | 1 and wanted.kind == "input") or stored[:2] == wanted[:2]
 
 
 def ties_of(config: QConfig) -> str:

@@ -10,7 +10,14 @@ from quantir.dialects import nn
 from quantir.dialects.nn.build import array_of
 from quantir.passes.quantizer.report import report
 
-PLAIN = {"equalize": False, "token_scales": False, "round_weights": False, "correct_bias": False, "warn_sqnr": -99}
+PLAIN = {
+    "equalize": False,
+    "widen_inputs": False,
+    "token_scales": False,
+    "round_weights": False,
+    "correct_bias": False,
+    "warn_sqnr": -99,
+}
 
 
 def gain(module, samples, option, **options):

@@ -36,6 +36,14 @@ def test_tensor_without_a_range_stays_float():
     assert (first.precision, first.note, second.precision) == ("float", "its input 'e' has no finite range", "int8")
 
 
+def test_small_signal_on_a_large_offset():
+    weight = normal(8, 16) - normal(8, 16).mean(1, keepdims=True)
+    module, samples = model(lambda _, x: linear(x, weight), x=(8, 16)), normal(72, 16) + 500
+    quantized = quantir.quantize(module, samples[8:])
+    assert [layer.precision for layer in report(quantized).layers] == ["int16"]
+    assert score(module, quantized, samples[:8]) > 35
+
+
 def test_nan_inside_the_model():
     module = model(lambda define, x: linear(define(nn.LogOp(x), "log"), normal(4, 4)), x=(1, 4))
     with pytest.raises(QuantirError, match="NaN in tensor 'log', by calibration sample 1"):
@@ -50,7 +58,7 @@ def test_all_zero(preset):
 
 def test_op_without_an_integer_form():
     module = model(lambda define, x: linear(define(nn.CumsumOp(x, axis=1), "sums"), normal(4, 4)), x=(1, 4))
-    with pytest.raises(QuantirError, match="nn.cumsum 'sums': has no integer form"):
+    with pytest.raises(QuantirError, match=r"nn.cumsum 'sums': has no integer form"):
         quantir.quantize(module, normal(8, 4), "integer-only")
 
 

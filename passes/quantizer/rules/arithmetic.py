@@ -27,14 +27,15 @@ class Add(Rule):
 
     def wants(self, op: Any, config: QConfig) -> dict[int, Format]:
         sums = [index for index in _variables(op) if _is_accumulator(op.operands[index])]
+        has_conv = any(isinstance(op.operands[index].owner, nn.FloatConvOp) for index in sums)
         if config.target in ("onnx", "relay"):
-            is_residual = len(_variables(op)) == 2 and any(isinstance(op.operands[i].owner, nn.ConvOp) for i in sums)
+            is_residual = has_conv and len(_variables(op)) == 2
             return dict.fromkeys((0, 1) if is_residual else (), Format.activation(config, loose=True))
         others = [index for index in _variables(op) if index not in sums]
         # Of two accumulators one must wait in memory for the other.
-        waiting = sums[1:] if config.target != "ascend" else []
+        waiting = sums[1:] if config.integer_only or (has_conv and config.target == "cpu") else []
         # TOSA's base profile has no room to add 16-bit tensors exactly.
-        is_narrow = config.target == "tosa" and any(isinstance(op.operands[i].owner, nn.FloatConvOp) for i in sums)
+        is_narrow = config.target == "tosa" and has_conv
         format = Format.activation(config, loose=True) if is_narrow else Format.wide(loose=True)
         return dict.fromkeys(waiting + (others if config.integer_only else []), format)
 

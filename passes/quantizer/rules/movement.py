@@ -80,8 +80,11 @@ def _pads_channels(op: nn.PadOp, grid: Grid) -> bool:
 class Concat(Rule):
     """Each part goes straight onto the result's grid. A result that stays float keeps each part's own scale."""
 
+    def wants(self, op: nn.ConcatOp, config: QConfig) -> dict[int, Format]:
+        return dict.fromkeys(_nested(op) if config.integer_only else (), Format.wide(loose=True))
+
     def produce(self, op: nn.ConcatOp, grid: Grid, config: QConfig) -> Operand | None:
-        if grid.zero.ndim:
+        if grid.zero.ndim or _nested(op):
             return None
         parts, start = [], 0
         is_split = grid.scale.ndim == info(op.result).rank - op.axis and grid.scale.ndim and len(grid.scale) > 1
@@ -91,6 +94,11 @@ class Concat(Rule):
             parts.append(store(part, own, config))
             start += size
         return op.rebuilt(*parts)
+
+
+def _nested(op: nn.ConcatOp) -> list[int]:
+    """Parts that are joined themselves. Following them would recurse as deep as a chain of them is long."""
+    return [index for index, part in enumerate(op.inputs) if isinstance(part.owner, nn.ConcatOp)]
 
 
 for _op in (nn.ReshapeOp, nn.TransposeOp, nn.BroadcastOp, nn.SliceOp, nn.GatherOp, nn.GatherNdOp, nn.MaxPoolOp):
