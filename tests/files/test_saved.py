@@ -4,10 +4,11 @@ import re
 import shutil
 import subprocess
 import sys
+from pathlib import Path
 
 import numpy as np
 import pytest
-from support.relay import run
+from support.relay import assert_matches, run
 
 import quantir
 from quantir.api.loading import parse
@@ -134,3 +135,10 @@ def test_a_full_disk_leaves_the_earlier_model_and_nothing_else(folder, room):
 def test_a_string_that_is_not_closed():
     with refused("before closing string"):
         parse('func.func @main() { "' + "a" * 200)
+
+
+def test_a_model_saved_in_format_1(backend):
+    """Every later release must open these files. Never write them again."""
+    saved = Path(__file__).parents[1] / "data/saved"
+    case = np.load(saved / "format_1.npz")
+    assert_matches(run(quantir.load(saved / "format_1.mlir"), case["data"], backend)[0], case["out0"])
