@@ -24,7 +24,8 @@ def contenders(x: np.ndarray, input_scale: float, threads: int) -> dict[str, Cal
     rows, length = x.shape
     tensor = f"tensor<{rows}x{length}xi8>"
     ours = parse_text(f"""func.func @main(%x: {tensor} {{nn.name = "x"}}) -> {tensor} {{
-      %y = quant.qsoftmax %x {{dtype = i8, axis = 1, input_scale = {input_scale:f}, scale = 0.00390625, zero_point = -128}}
+      %y = quant.qsoftmax %x {{
+        dtype = i8, axis = 1, input_scale = {input_scale:f}, scale = 0.00390625, zero_point = -128}}
       func.return %y : {tensor}
     }}""")
     theirs = onnx.parser.parse_model(f"""<ir_version: 9, opset_import: ["": 13, "com.microsoft": 1]>
