@@ -9,7 +9,7 @@ from ..dialects import graph
 from ..dialects.errors import QuantirError
 from ..frontends.data import batches
 from ..passes.canonicalize_softmax import CanonicalizeSoftmax
-from ..passes.execution.support import require_runnable
+from ..passes.execution.native import runnable_copy
 from ..passes.quantize import Quantize
 from ..passes.quantizer.calibration import Statistics
 from ..passes.quantizer.calibration.observations import collect_everything
@@ -24,7 +24,7 @@ def quantize(module: ModuleOp, calibration: Any, config: str | QConfig = "defaul
     if not isinstance(config, str | QConfig):
         raise QuantirError(f"config must be a preset's name or a QConfig, not {type(config).__name__}")
     config = QConfig(config) if isinstance(config, str) else config
-    module = _runnable_copy(module)
+    module = runnable_copy(module)
     if calibration is not None and not isinstance(calibration, Statistics):
         calibration = batches(calibration, graph.main(module))
     Quantize(config=config, data=calibration).apply(Context(), module)
@@ -33,16 +33,8 @@ def quantize(module: ModuleOp, calibration: Any, config: str | QConfig = "defaul
 
 def calibrate(module: ModuleOp, data: Any) -> Statistics:
     """Statistics with which `quantize` needs no data, whatever its options."""
-    module = _runnable_copy(module)
+    module = runnable_copy(module)
     data = batches(data, graph.main(module))
     for step in (Simplify(), CanonicalizeSoftmax()):
         step.apply(Context(), module)
     return collect_everything(graph.main(module), data)
-
-
-def _runnable_copy(module: ModuleOp) -> ModuleOp:
-    function = graph.main(module).clone()
-    graph.remove_dead_ops(function)
-    copy = ModuleOp([function], dict(module.attributes))
-    require_runnable(copy)
-    return copy

@@ -75,7 +75,7 @@ def _parts(maker: Any, axis: int) -> list[int] | None:
     return [info(part).sizes[axis] for part in maker.inputs]
 
 
-def _spread(summary: Summary, reach: Array, maker: Any, found: list[Layer]) -> Array | None:
+def _spread(summary: Summary, reach: Array, maker: Any, found: list[Layer], config: QConfig) -> Array | None:
     on_tokens = all(isinstance(layer.op, nn.MatmulOp) for layer in found)
     is_trusted = not on_tokens and summary.count >= TRUSTED_COUNT and summary.samples >= TRUSTED_SAMPLES
     trusted = np.sqrt(np.maximum(reach / reach.max(), LEAST_RATIO))
@@ -92,14 +92,17 @@ def _spread(summary: Summary, reach: Array, maker: Any, found: list[Layer]) -> A
         return _smoothing(parts, found) if parts.min() * OUTLIER < parts.max() else None
     alive = reach[reach > 0]
     usual = min(np.quantile(alive, 0.99), OUTLIER * np.quantile(alive, 0.75))
-    return np.maximum(reach / usual, 1) if on_tokens or reach.max() > OUTLIER * np.quantile(alive, 0.75) else None
+    if not on_tokens and reach.max() <= OUTLIER * np.quantile(alive, 0.75):
+        return None
+    # With a scale for each token, an outlier spoils only its own row, so the weights need take less of it.
+    return np.maximum(reach / usual, 1) ** (0.5 if on_tokens and config.token_scales else 1)
 
 
 def _equalize(op: Simulation, summary: Summary, found: list[Layer], config: QConfig) -> None:
     scale, zero = (float(np.asarray(array_of(operand))) for operand in op.mapping)
     low, high = summary.low.clip((op.min - zero) * scale, 0), summary.high.clip(0, (op.max - zero) * scale)
     reach = np.maximum(high, -low).astype(np.float64)
-    spread = _spread(summary, reach, unmarked(op.input).owner, found) if reach.any() else None
+    spread = _spread(summary, reach, unmarked(op.input).owner, found, config) if reach.any() else None
     if spread is None or spread.min() == spread.max():
         return
     # The weight's own type must hold the spread exactly.

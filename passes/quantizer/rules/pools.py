@@ -19,13 +19,15 @@ class Average(Passthrough):
         return getattr(op, "kind", None) in ("max", "min")
 
     def wants(self, op: Any, config: QConfig) -> dict[int, Format]:
-        if not _integer_form(op):
+        if not (form := _integer_form(op)):
             return {}
         # Quantizing a tensor that is also read as floats would only add noise, and a pass over it.
         is_pool = not isinstance(op, nn.ReduceOp) or (len(op.axes) > 1 and 1 not in op.axes)
         is_alone = sole_user(op.input) is op or unmarked(op.input) is not op.input
         if is_pool and (is_alone or config.integer_only):
-            return {0: Format.activation(config, loose=True)}
+            # A global pool reads a small map with a long tail, so 16 bits cost little and gain much.
+            is_wide = form[0] is quant.QMeanOp and config.target == "cpu" and not config.symmetric
+            return {0: Format.wide(loose=True) if is_wide else Format.activation(config, loose=True)}
         return {0: Format.wide(loose=True)} if config.integer_only else {}
 
     def produce(self, op: Any, grid: Grid, config: QConfig) -> Operand | None:
