@@ -1,6 +1,6 @@
 """`quantir.pack_quant_param` and its inverse."""
 
-from typing import Literal
+from typing import Any, Literal
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -19,13 +19,13 @@ def pack_quant_param(
 
     Numbers of other types become float32 first, and a scalar counts as one element.
     """
-    mode = dict(enumerate(ROUND_MODES)).get(round_mode, round_mode)
+    mode = ROUND_MODES[int(round_mode)] if round_mode in (0, 1) else round_mode
     if mode not in ROUND_MODES:
         raise QuantirError(f"round_mode is {round_mode!r}, but must be 'truncate' (0) or 'nearest' (1)")
     scales, offsets = _floats("scale", scale), None if offset is None else _floats("offset", offset)
     try:
-        shape = word_shape(_type_of(scales), None if offsets is None else _type_of(offsets))
-        return layout.pack(scales, offsets, mode).reshape(shape)
+        shape: Any = word_shape(_type_of(scales), None if offsets is None else _type_of(offsets))
+        return layout.pack(scales, offsets, str(mode)).reshape(shape)
     except (VerifyException, layout.UnpackableError) as error:
         raise QuantirError(str(error)) from None
 

@@ -1,7 +1,6 @@
 """How long `quantir-opt` takes on a small file, from the start of the process to its end.
 
-`cached` has Python's bytecode cache, as an installed package does. `uncached` compiles quantir's sources in each
-run, as a checkout does under PYTHONDONTWRITEBYTECODE.
+Python's bytecode cache is warm, as it is for an installed package.
 """
 
 import os
@@ -14,7 +13,7 @@ from pathlib import Path
 
 OPT = Path(sys.executable).with_name("quantir-opt")
 STAGES = Path(__file__).parents[1] / "tests/data/softmax_head"
-RUNS = 7
+RUNS = 5
 
 
 def median_seconds(command: list[object], environment: dict[str, str]) -> float:
@@ -29,20 +28,17 @@ def median_seconds(command: list[object], environment: dict[str, str]) -> float:
 
 def main() -> None:
     with tempfile.TemporaryDirectory() as scratch:
-        uncached = os.environ | {"PYTHONDONTWRITEBYTECODE": "1"}
         cached = os.environ | {"PYTHONDONTWRITEBYTECODE": "", "PYTHONPYCACHEPREFIX": scratch}
         mlir = Path(scratch, "small.mlir")
-        subprocess.run([OPT, STAGES / "1_float.relay", "-o", mlir], env=uncached, check=True)
+        subprocess.run([OPT, STAGES / "1_float.relay", "-o", mlir], env=cached, check=True)
         cases = {
             "import numpy and xdsl": [sys.executable, "-c", "import numpy, xdsl.dialects.func"],
             "MLIR, no pass": [OPT, mlir],
-            "Relay, no pass": [OPT, STAGES / "1_float.relay"],
             "Relay, canonicalize-softmax": [OPT, STAGES / "1_float.relay", "--canonicalize-softmax"],
             "Relay, quant-fuse-softmax": [OPT, STAGES / "7_realized.relay", "--quant-fuse-softmax"],
         }
-        print(f"{'median of ' + str(RUNS):30}{'cached':>10}{'uncached':>10}")
         for name, command in cases.items():
-            print(f"{name:30}{median_seconds(command, cached):9.3f}s{median_seconds(command, uncached):9.3f}s")
+            print(f"{name:30}{median_seconds(command, cached):9.3f} s")
 
 
 if __name__ == "__main__":

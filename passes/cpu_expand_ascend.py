@@ -45,7 +45,7 @@ def _unpacked(words: SSAValue) -> tuple[Operand, Operand]:
         scale, offset = unpack(array)
         return scale, offset[..., 0].reshape(()) if (offset == offset.flat[0]).all() else offset
     # No op reads bits as a float, but there are only 2^19 scales.
-    scales = unpack(np.arange(0, 2**32, SCALE_UNIT, np.uint64))[0]
+    scales = unpack(np.arange(0, 2**32, SCALE_UNIT, dtype=np.uint64))[0]
     index = nn.ShiftRightOp(build.cast(words, np.uint32), np.uint32(SCALE_UNIT.bit_length() - 1))
     top = nn.ShiftLeftOp(build.cast(words, np.int64), np.int64(64 - OFFSET_SHIFT - OFFSET_BITS))
     offset = build.cast(nn.ShiftRightOp(top, np.int64(64 - OFFSET_BITS)), np.int32)

@@ -21,7 +21,7 @@ STEP_BITS = 6
 """Fraction bits of a result before it is rounded."""
 MOST_GAIN = 44_000
 """Up to this gain, a 15-bit weight is precise to about a hundredth of a step."""
-NEGLIGIBLE_SUM = 1e-5
+NEGLIGIBLE_SUM = 3e-5
 """What a whole row of elements beyond the tables' reach may weigh, beside a maximum of 1."""
 LEAST_TOTAL = 2**29
 """Below the weight of any maximum. It stands for the sum of a row that is all masked."""

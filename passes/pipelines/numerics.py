@@ -48,8 +48,8 @@ class NumericsCheck:
     def __init__(self, module: ModuleOp, data: str | None = None) -> None:
         self.trials: dict[str, tuple[FuncOp, list[tuple[Sample, list[Array]]]]] = {}
         for function in graph.functions(module):
-            given = data is not None and function is graph.main(module)
-            runs = [(x, _run(function, x)) for x in _read(function, data)] if given else _random_runs(function)
+            given = _read(function, data) if data and function is graph.main(module) else []
+            runs = [(sample, _run(function, sample)) for sample in given] or _random_runs(function)
             self.trials[function.sym_name.data] = function.clone(), runs
 
     def verify(self, step: ModulePass, module: ModuleOp) -> None:

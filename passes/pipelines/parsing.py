@@ -101,7 +101,7 @@ def make_pass(name: str, options: str, registry: Registry) -> ModulePass:
     return kind(**values)
 
 
-def _split_options(name: str, options: str) -> list[tuple[str, str]]:
+def _split_options(name: str, options: str) -> list[tuple[str, ...]]:
     lexer = shlex.shlex(options, posix=True)
     lexer.whitespace_split, lexer.commenters, lexer.escape = True, "", ""
     try:

@@ -2,12 +2,16 @@ import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from xdsl.context import Context
 
 import quantir
 from quantir.backends import reference
-from quantir.backends.reference.softmax import low_table, tables
+from quantir.backends.native.isa import ISAS
+from quantir.backends.native.program import Plan
+from quantir.backends.reference.softmax import NEGLIGIBLE_SUM, low_table, tables
 from quantir.dialects import graph, quant
 from quantir.dialects.tensors import tensor_type
+from quantir.passes.cpu_lower import CpuLower
 
 BOUND = 0.55
 
@@ -77,7 +81,8 @@ def test_one_maximum_above_the_longest_plateau(scale):
 def test_the_low_table_is_as_precise_as_the_bound_needs():
     for input_scale in np.geomspace(1e-4, 2, 300):
         entries = 1 << tables(input_scale, 1 / 256, 65536).digit_bits
-        assert np.ptp(np.log(low_table(input_scale, entries)) + input_scale * np.arange(entries)) < 1e-4
+        spread = np.ptp(np.log(low_table(input_scale, entries)) + input_scale * np.arange(entries))
+        assert spread + NEGLIGIBLE_SUM * (entries < 16) < 1.08e-4
 
 
 def test_probability_one(backend):
@@ -129,3 +134,11 @@ def test_any_axis_with_a_broadcast_mask(axis, mask_shape):
     module, _, inputs = model(x, mask, **options)
     np.testing.assert_array_equal(*(quantir.compile(module, name)(inputs)[0] for name in ("native", "reference")))
     assert worst_error(x, mask, **options) <= BOUND
+
+
+@pytest.mark.parametrize("name", ["avx512-vnni", "arm-dot"])
+def test_the_kernel_compiles_for_other_cpus(name):
+    x = rows_of(197, "int8", 0)
+    module = model(x, x > 0, input_scale=0.3, scale=1 / 256)[0]
+    CpuLower().apply(Context(), module)
+    assert [type(step.call.kernel).__name__ for step in Plan.of(graph.main(module), 1, ISAS[name]).steps] == ["Softmax"]

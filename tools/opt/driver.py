@@ -11,7 +11,6 @@ from pathlib import Path
 from xdsl.dialects.builtin import ModuleOp
 
 from ...api import loading
-from ...backends.files import replacing
 from ...dialects.base import OPS
 from ...dialects.errors import Place, QuantirError
 from ...dialects.text import parse_text, print_text
@@ -118,6 +117,8 @@ class Driver:
             sys.stdout.buffer.write(data)
             sys.stdout.flush()
         else:
+            from ...backends.files import replacing
+
             with replacing(output) as scratch:
                 scratch.write_bytes(data)
 
