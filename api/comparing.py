@@ -22,11 +22,12 @@ from ..frontends.data.stored import read_array
 from ..frontends.data.values import convert
 from ..passes.analysis import fidelity
 from ..passes.analysis.layers import LayerError, measure_layers
+from ..passes.analysis.matching import VIEWS
 from ..passes.canonicalize_softmax import CanonicalizeSoftmax
 from ..passes.execution import Runner
 from ..passes.execution.native import runnable_copy
 from ..passes.quantizer.naming import layer_name
-from ..passes.quantizer.report import Report, report
+from ..passes.quantizer.report import Report, layer_of, report
 from ..passes.simplify import Simplify
 from .comparison import Both, Comparison, Layer
 from .timing import Latency, call_times
@@ -134,14 +135,15 @@ def _rows(errors: list[LayerError], work: Report) -> list[Layer]:
 
 def _row(error: LayerError, inputs: list[LayerError], precisions: Mapping[str, str]) -> Layer:
     """A layer is known by its last convolution or product, if it has one."""
-    last, stored = error.exact_ops[0], info(error.quantized_ops[0].results[0]).dtype
-    kinds = nn.ConvLikeOp, nn.MatmulLikeOp, nn.AttentionLikeOp
-    chief = next((op for op in error.exact_ops if isinstance(op, kinds)), last)
-    name = layer_name(chief)
+    ops = [op for op in error.exact_ops if not isinstance(op, VIEWS)] or error.exact_ops
+    chiefs = [op for op in ops if layer_of(op)] or ops[:1]
+    name, stored = layer_name(chiefs[0]), info(error.quantized_ops[0].results[0]).dtype
+    kinds = " + ".join(op.name.removeprefix("nn.") for op in dict.fromkeys([chiefs[0], ops[0]]))
     return Layer(
         name,
-        name_of(last.results[0]) or name,
-        " + ".join(op.name.removeprefix("nn.") for op in dict.fromkeys([chief, last])),
+        list(map(layer_name, chiefs[1:])),
+        name_of(error.exact_ops[0].results[0]) or name,
+        f"{kinds}, after {len(chiefs) - 1} more" if chiefs[1:] else kinds,
         precisions.get(name) or ("float" if stored.kind == "f" else f"int{8 * stored.itemsize}"),
         error.own.sqnr,
         min((source.total.sqnr for source in inputs), default=math.inf),

@@ -26,6 +26,8 @@ class Layer(NamedTuple):
 
     name: str
     """What a config's `layers` calls it."""
+    merged: list[str]
+    """Earlier layers that it includes, since the quantized model does not say what their results stand for."""
     tensor: str
     """The source's name for its result."""
     op: str
@@ -79,7 +81,7 @@ class Comparison:
     @property
     def config(self) -> str:
         """TOML that keeps the worst layers in float."""
-        names = dict.fromkeys(row.name for row in self.worst)
+        names = dict.fromkeys(name for row in self.worst for name in (row.name, *row.merged))
         return "".join(f'[layers."{"".join(map(_in_toml, name))}"]\nprecision = "float"\n' for name in names)
 
     def to_json(self) -> str:

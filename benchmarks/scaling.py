@@ -6,6 +6,7 @@ A growth well past 10 in the last column is a fault. Compiled code is cached, as
 """
 
 import fnmatch
+import gc
 import os
 import subprocess
 import sys
@@ -134,8 +135,10 @@ def main(grow: tuple[str, ...], only: str, cpu_time: bool) -> None:
                     if axis == "samples" and not any(word in READERS_OF_DATA for word in name.split()):
                         continue
                     function, arguments = jobs[name][0], jobs[name][1]()
-                    if size == SMALL or axis == "weights":  # imports, and kernels of new shapes
+                    if size != SIZES[axis][-1] or axis == "weights":  # imports, and kernels of new shapes
                         function(*arguments)
+                    gc.collect()
+                    gc.freeze()  # else one call pays for a full collection of what the imports left
                     start = clock()
                     function(*arguments)
                     rows.setdefault(name, []).append(clock() - start)

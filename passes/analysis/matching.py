@@ -11,7 +11,7 @@ from ...dialects.names import names_of
 from ...dialects.nn.build import array_of
 from ...dialects.tensors import Array, info, may_match
 
-_VIEWS = (nn.ConstantOp, nn.ReshapeOp, nn.TransposeOp, nn.BroadcastOp, nn.SliceOp)
+VIEWS = (nn.ConstantOp, nn.ReshapeOp, nn.TransposeOp, nn.BroadcastOp, nn.SliceOp)
 
 
 class Grid(NamedTuple):
@@ -51,7 +51,7 @@ def match_tensors(exact: FuncOp, quantized: FuncOp) -> list[Match]:
     for value in (result for op in quantized.body.block.ops for result in op.results):
         # An op that absorbed a ReLU has the names from before and after it, and holds the last of those tensors.
         source = max((named[name] for name in names_of(value) if name in named), key=order.__getitem__, default=None)
-        if source is None or isinstance(value.op, _VIEWS) or not _is_like(value, source):
+        if source is None or isinstance(value.op, VIEWS) or not _is_like(value, source):
             continue
         grid, earlier = _grid_of(value), found.get(source)
         if not grid and info(value).dtype.kind != "f":

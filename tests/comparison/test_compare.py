@@ -98,6 +98,14 @@ def test_the_config_lines_mend_the_fault(digits):
     assert quantir.compare(model, mended, SAMPLES, **QUICK).sqnr > before.sqnr + 10
 
 
+def test_layers_without_scales_between_them_count_as_one(digits):
+    shifted = quantir.quantize(digits[0], SAMPLES, "relay")
+    layers = quantir.compare(digits[0], shifted, SAMPLES[:2], **QUICK).layers
+    names = {name for layer in layers for name in (layer.name, *layer.merged)}
+    assert names >= {spoiled(digits[1], index, 1)[1] for index in range(4)}
+    assert not any("reshape" in layer.op for layer in layers)
+
+
 def test_the_models_are_left_as_they_were(digits):
     texts = list(map(print_text, digits))
     quantir.compare(*digits, SAMPLES, **QUICK)
