@@ -29,8 +29,6 @@ from .simplifying.scalars import (
 from .simplifying.views import View, replay, source_axis
 from .simplifying.weights import compact, derived, is_weight
 
-MOST_NAMES = 16
-
 
 class Layer(NamedTuple):
     """A layer whose result `user` alone reads, and combines with `vector`."""
@@ -47,7 +45,7 @@ class Layer(NamedTuple):
     def rebuilt(self, weight: SSAValue, bias: SSAValue | None) -> SSAValue:
         # The unfolded tensor is gone, but users still know the layer by its names.
         if is_weight(weight) and not weight.has_more_than_one_use():
-            add_names(weight, names_of(self.op.result)[: max(MOST_NAMES - len(names_of(weight)), 0)])
+            add_names(weight, names_of(self.op.result))
         result = self.op.rebuilt(self.op.operands[0], weight, bias).result
         return replay(result, [self.view] if self.view else [])
 

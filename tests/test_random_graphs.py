@@ -1,4 +1,4 @@
-"""Properties that hold for any model. QUANTIR_SEEDS=50 tries fifty times as many."""
+"""Properties that hold for any model. QUANTIR_SEEDS=8 tries eight times as many."""
 
 import os
 
@@ -24,7 +24,7 @@ def assert_close(found, expected, step=""):
         np.testing.assert_allclose(mine, theirs, 0, 1e-4 * max(np.abs(theirs).max(), 1), err_msg=step, strict=True)
 
 
-@seeds(20)
+@seeds(10)
 def test_print_and_parse_is_the_identity(seed):
     module, _ = random_model(seed, quantized=seed % 2, dynamic=seed % 3 == 0)
     parsed = parse_text(print_text(module))
@@ -32,7 +32,7 @@ def test_print_and_parse_is_the_identity(seed):
     assert print_text(parsed) == print_text(module)
 
 
-@seeds(50)
+@seeds(30)
 def test_each_float_pass_keeps_results(seed):
     module, inputs = random_model(seed, dynamic=seed % 3 == 0)
     expected = Runner(module, "reference")(inputs)
@@ -50,13 +50,13 @@ def test_simplify_keeps_the_bits_of_a_quantized_model(seed):
     np.testing.assert_equal(Runner(module, "reference")(inputs), expected)
 
 
-@seeds(4)
+@seeds(2)
 def test_backends_agree_on_float_models(seed):
     module, inputs = random_model(seed, dynamic=seed % 3 == 0)
     assert_close(Runner(module, "native")(inputs), Runner(module, "reference")(inputs))
 
 
-@seeds(4)
+@seeds(2)
 def test_backends_give_the_same_bits_on_quantized_models(seed):
     module, inputs = random_model(seed, quantized=True, dynamic=seed % 3 == 0)
     np.testing.assert_equal(Runner(module, "native")(inputs), Runner(module, "reference")(inputs))

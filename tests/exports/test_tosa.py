@@ -10,7 +10,6 @@ from support.tosa import compile_tosa
 
 import quantir
 from quantir.api.loading import parse
-from quantir.dialects import graph
 
 DIGITS = Path(__file__).parents[2] / "examples" / "digits"
 
@@ -25,14 +24,13 @@ def assert_same_bits(module, path, inputs):
     np.testing.assert_equal(compile_tosa(path)(*inputs.values()), expected)
 
 
-def test_digits_model_is_within_one_step(tmp_path):
+def test_digits_model_gives_the_same_bits(tmp_path):
     module = quantir.quantize(
         quantir.load(DIGITS / "digits.relay"), DIGITS / "calibration.npz", quantir.QConfig(target="tosa")
     )
-    step = graph.outputs(graph.main(module))[0].owner.scale.owner.array
     theirs, ours = compile_tosa(exported(module, tmp_path)), quantir.compile(module, backend="reference")
-    for sample in np.load(DIGITS / "eval.npz")["data"][:50, None]:
-        np.testing.assert_allclose(theirs(sample)[0], ours(sample)[0], 0, 1.001 * step)
+    for sample in np.load(DIGITS / "eval.npz")["data"][:100, None]:
+        np.testing.assert_equal(theirs(sample), ours(sample))
 
 
 def test_cnn_needs_no_int64_and_one_transpose(tmp_path):

@@ -35,6 +35,6 @@ def test_language_model(kind, name, options, attentions):
         for shape in ((2, 8), (3, 11))
     )
     inputs["attention_mask"][0, 7:] = 0
-    model = simplified(quantir.from_torch(module, example, dict.fromkeys(example, {0: Dim.DYNAMIC, 1: Dim.DYNAMIC})))
+    model = simplified(quantir.from_torch(module, example, dict.fromkeys(example, (Dim.DYNAMIC, Dim.DYNAMIC))))
     assert census(model)["attention"] == attentions
     assert_matches(model, module, inputs)

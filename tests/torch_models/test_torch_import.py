@@ -119,7 +119,7 @@ def test_untraceable_and_stateful_modules_are_refused():
         quantir.from_torch(Lambda(lambda x: x if x.sum() > 0 else -x), torch.ones(2))
     with pytest.raises(quantir.QuantirError, match=r"changes its own tensor 'layers.0.running_mean'"):
         quantir.from_torch(Lambda(lambda x, norm: norm.running_mean.add_(x), nn.BatchNorm1d(2)), torch.ones(2))
-    with pytest.raises(quantir.QuantirError, match="tensor .layers.0.weight. is not supported: its element type"):
+    with pytest.raises(quantir.QuantirError, match=r"tensor 'layers.0.weight' is not supported: its element type"):
         quantir.from_torch(Lambda(lambda x, fc: x + fc.weight.real, nn.Linear(2, 2, dtype=torch.cfloat)), torch.ones(2))
     with pytest.raises(quantir.QuantirError, match="not dict"):
         quantir.from_torch({}, ())
