@@ -28,7 +28,7 @@ def _coverage(layer: Layer) -> Array:
         return np.ones(taps)
     shares = []
     for axis, size in zip(op.window(layer.weight.shape[2:]), op.split(info(op.input).shape)[2], strict=True):
-        if isinstance(positions := axis.positions(size), int):
+        if isinstance(size, int) and isinstance(positions := axis.positions(size), int):
             places = np.arange(positions)[:, None] * axis.stride - axis.before + np.arange(axis.kernel) * axis.dilation
             shares.append(((places >= 0) & (places < size)).mean(0))
         else:

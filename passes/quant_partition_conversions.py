@@ -45,7 +45,7 @@ class QuantPartitionConversions(QuantizerPass):
         main = graph.main(op)
         constants = [step for step in tensor_ops(main) if isinstance(step, nn.ConstantOp)]
         steps = [step for step in tensor_ops(main) if not isinstance(step, nn.ConstantOp)]
-        inputs = dict(zip(main.args, input_names(main), strict=True))
+        inputs: dict[SSAValue, str] = dict(zip(main.args, input_names(main), strict=True))
         first = [step for step in steps if isinstance(step, quant.QuantizeOp) and step.input in inputs]
         last = [step for step in steps if isinstance(step, quant.DequantizeOp) and step.result in graph.outputs(main)]
         last = [step for step in last if all(user is main.body.block.last_op for user in graph.users(step.result))]

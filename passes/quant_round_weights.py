@@ -35,7 +35,7 @@ class QuantRoundWeights(CalibratingPass):
 
     def run(self, function: FuncOp, config: QConfig) -> None:
         seen = self.calibration().of(function, config)
-        for layer in layers(function):
-            own = config_of(layer.op, config)
-            if own.round_weights and layer.simulation.mapping and (covariance := seen.covariance(layer.op)):
-                _round(layer, covariance, own)
+        found = [layer for layer in layers(function) if layer.simulation.mapping]
+        found = [layer for layer in found if config_of(layer.op, config).round_weights]
+        for index, covariance in seen.covariances([layer.op for layer in found]):
+            _round(found[index], covariance, config_of(found[index].op, config))

@@ -29,6 +29,7 @@ def _steps(config: QConfig) -> list[str]:
         "quant-align-scales": is_ascend and config.lossless_packing,
         "quant-round-weights": is_on("round_weights"),
         "quant-correct-bias": is_on("correct_bias"),
+        "quant-keep-outlier-rows": config.quantize_embeddings and not config.integer_only,
         "quant-realize": is_realized,
         "quant-fuse-softmax": is_realized,
         "quant-lower-requantize": is_realized and config.arithmetic == "shifts",

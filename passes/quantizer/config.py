@@ -13,7 +13,8 @@ from .options import checked
 IntegerName = Literal["auto", "int8", "uint8", "int16", "uint16"]
 
 _CHEAP = {"calibrate_mode": "minmax", "round_weights": False, "warn_sqnr": float("-inf")}
-_STATIC = {"token_scales": False, "widen_inputs": False, "quantize_attention": False, "quantize_embeddings": False}
+_ONE_SCALE = {"token_scales": False, "widen_inputs": False, "quantize_embeddings": False}
+_STATIC = _ONE_SCALE | {"quantize_attention": False}
 _INTEGER = {"integer_only": True, "token_scales": False, "quantize_softmax": True, "arithmetic": "fixed_point"}
 
 PRESETS: dict[str, dict[str, Any]] = {
@@ -26,7 +27,7 @@ PRESETS: dict[str, dict[str, Any]] = {
 }
 TARGETS: dict[str, dict[str, Any]] = {
     "cpu": {},
-    "ascend": _STATIC | {"dtype_input": "int8", "arithmetic": "float32", "integer_only": False},
+    "ascend": _ONE_SCALE | {"dtype_input": "int8", "arithmetic": "float32", "integer_only": False},
     "onnx": _STATIC | {"quantize_softmax": False, "arithmetic": "float32", "integer_only": False},
     "relay": _STATIC | {"integer_only": False},
     "tosa": _INTEGER | {"dtype_input": "int8", "widen_inputs": False},

@@ -4,7 +4,7 @@ import numpy as np
 
 from ...dialects.tensors import Array
 
-DAMPING = 0.01
+DAMPING, SHRINKAGE = 0.01, 0.5
 BLOCK = 64
 
 
@@ -33,18 +33,19 @@ def round_with_feedback(steps: Array, covariance: Array, count: int, high: int) 
     return errors
 
 
-def _unit_factor(covariance: Array, order: Array, count: int) -> Array:
+def _unit_factor(matrix: Array, order: Array, count: int) -> Array:
     """The Cholesky factor of the reordered and damped covariance, with each column divided by its diagonal."""
-    from scipy.linalg import lapack
+    from scipy.linalg import LinAlgError, cholesky
 
-    for row in covariance:
-        row[:] = row[order]
-    matrix = covariance[order]
+    for side in (matrix, matrix.T):  # in place and by strips, as the matrix may be a tenth of all memory
+        for start in range(0, len(order), BLOCK):
+            side[start : start + BLOCK] = side[start : start + BLOCK, order]
     diagonal = np.einsum("ii->i", matrix)
     # Few vectors leave directions unseen, into which all the error would be pushed.
-    diagonal += diagonal * (0.1 * len(order) / count) + DAMPING * diagonal.mean()
-    factor, failed = lapack.spotrf(matrix.T, lower=True, overwrite_a=True)
-    if failed or not np.isfinite(factor.diagonal()).all():
+    diagonal += diagonal * (SHRINKAGE * len(order) / count) + DAMPING * diagonal.mean()
+    try:
+        factor = cholesky(matrix.T, lower=True, overwrite_a=True)
+    except (LinAlgError, ValueError):  # all inputs were equal, or their squares overflowed
         return np.eye(len(order), dtype=np.float32)
     factor /= factor.diagonal().copy()
     return factor

@@ -11,6 +11,7 @@ from typing import Any
 import numpy as np
 from xdsl.dialects.func import FuncOp
 from xdsl.ir import Operation, SSAValue
+from xdsl.rewriter import Rewriter
 
 from ...dialects import nn, quant
 from ...dialects.names import add_names, names_of
@@ -128,7 +129,11 @@ class Layer:
         weight = filters[0, :, :, 0].T if is_transposed else filters.reshape(self.weight.shape)
         value = constant(np.ascontiguousarray(weight, self.weight.dtype))
         add_names(value, names_of(self.simulation.input))
+        old: Any = self.simulation.input.owner
         set_operand(self.simulation, 0, value)
+        if old.result.first_use is None:
+            Rewriter.erase_op(old)
+            old.properties.clear()  # ops are cyclic, so its array would wait for the collector
 
     def spread_inputs(self, spread: Array, config: QConfig) -> None:
         """Make up for an input whose channels have scales in the ratios of `spread`."""

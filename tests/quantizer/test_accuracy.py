@@ -52,6 +52,22 @@ def test_token_scales():
     assert gain(layer(normal(16, 64)), samples, "token_scales") > 15
 
 
+def test_outlier_rows_of_an_embedding_are_exact():
+    table, ids = normal(600, 32), np.int64([5, 599, 7])
+    table[[5, 599], 0] = 100
+    module = model(lambda _, ids: nn.TakeOp(table, ids, axis=0), ids=((3,), "int64"))
+    quantized = quantir.quantize(module, ids)
+    errors = np.abs(run(quantized, ids) - table[ids]).max(1)
+    assert errors[:2].max() < 1e-5 < errors[2] < 0.02
+    assert report(quantized).weight_bytes < table.nbytes / 3
+
+
+def test_depthwise_channels_that_the_weights_magnify():
+    sizes = np.float32([1, 1 / 40] * 4)[:, None, None]
+    module = model(lambda _, x: nn.ConvOp(x, normal(8, 1, 3, 3) / sizes[:, None], groups=8), x=(32, 8, 5, 5))
+    assert gain(module, normal(96, 8, 5, 5) * sizes, "equalize") > 15
+
+
 def test_correct_bias():
     assert gain(layer(normal(16, 64)), normal(512, 64) + 5, "correct_bias", nbit_weight=5) > 10
 
@@ -85,7 +101,10 @@ def test_targets_have_one_static_scale_a_tensor(target):
     simulated = quantir.quantize(encoder(), sentences(64), config)
     assert not ops(simulated, "quant.simulated_token_quantize")
     quantized = quantir.quantize(encoder(), sentences(64), config.replace(do_simulation=False))
-    assert all(not array_of(op.scale).ndim for op in ops(quantized, "quant.quantize"))
+    if target == "ascend":
+        assert len(ops(quantized, "quant.ascend_matmul")) == 8
+    else:
+        assert all(not array_of(op.scale).ndim for op in ops(quantized, "quant.quantize"))
     assert score(encoder(), quantized, sentences(4, seed=1)) > 28
 
 

@@ -1,5 +1,6 @@
 """Statistics as the passes ask for them: gathered once, on first use, and looked up by tensor."""
 
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import numpy as np
@@ -98,8 +99,18 @@ class Observations:
             raise QuantirError(f"calibration saw no value of tensor {name_of(value)!r}; give samples that reach it")
         return summary
 
-    def covariance(self, op: Operation) -> Covariance | None:
-        return self.statistics.covariances.get(covariance_key(op, self._keys))
+    def covariances(self, ops: Sequence[Operation]) -> Iterator[tuple[int, Covariance]]:
+        """The index of each layer that has a covariance, with it. Those gathered here are given out only once.
+
+        The smallest come first, so that their memory is free when the largest need more.
+        """
+        indices: dict[str, list[int]] = {}
+        for index, op in enumerate(ops):
+            indices.setdefault(covariance_key(op, self._keys), []).append(index)
+        known = self.statistics.covariances if ops else {}
+        for key in sorted(filter(known.__contains__, indices), key=lambda key: known[key].mean.size):
+            covariance = known[key] if self._statistics is self._source else known.pop(key)
+            yield from ((index, covariance) for index in indices[key])
 
 
 def is_feature_map(value: SSAValue) -> bool:

@@ -1,5 +1,6 @@
 """One streaming pass of the float model over the data."""
 
+import gc
 import math
 from collections.abc import Collection
 from dataclasses import dataclass
@@ -53,7 +54,12 @@ def collect(function: FuncOp, data: Any, needs: Needs) -> Statistics:
         probe.add(batch)
     for covariance in probe.statistics.covariances.values():
         covariance.flush()
-    return probe.statistics
+    statistics = probe.statistics
+    if statistics.covariances:
+        # The compiled model holds a copy of the weights in a cycle, and rounding them needs that room.
+        del probe
+        gc.collect()
+    return statistics
 
 
 class _Probe:
@@ -110,8 +116,9 @@ class _Probe:
                 statistics.covariances.setdefault(key, Covariance()).add(vectors)
 
     def _add_tensor(self, value: SSAValue, array: Array, samples: int) -> None:
-        is_static = array.ndim and isinstance(info(value).shape[self.axes[value]], int)
-        new = Summary.of(array.reshape(-1, array.shape[-1] if is_static else 1), self.axes[value], samples)
+        axis, shape = self.axes[value], info(value).shape
+        channels = array.shape[-1] if shape and isinstance(shape[axis], int) else 1
+        new = Summary.of(array.reshape(-1, channels), axis, samples, axis == len(shape) - 1)
         peak = float(new.reach.max())
         if math.isnan(peak):
             raise QuantirError(

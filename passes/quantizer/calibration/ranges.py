@@ -29,7 +29,7 @@ def _percentile(histogram: Histogram, whole: Range, format: Format, config: QCon
     if spare < 1:
         return whole
     first, last = (np.searchsorted(ordered.cumsum(), spare, "right") for ordered in (counts, counts[::-1]))
-    return min(values[first], 0), max(values[-1 - last], 0)
+    return min(float(values[first]), 0), max(float(values[-1 - last]), 0)
 
 
 def _least_squares(histogram: Histogram, whole: Range, format: Format, config: QConfig) -> Range:

@@ -1,5 +1,6 @@
 """What calibration keeps of one tensor."""
 
+import math
 from dataclasses import dataclass
 
 import numpy as np
@@ -22,21 +23,21 @@ class Summary:
     count: int
     samples: int
     row_power: float
-    """The sum over samples of the mean squared range of a row."""
+    """The sum over samples of the mean squared range of a token; 0 for a feature map."""
     histogram: Histogram | None = None
 
     @classmethod
-    def of(cls, rows: Array, axis: int, samples: int = 1) -> "Summary":
+    def of(cls, rows: Array, axis: int, samples: int = 1, are_tokens: bool = True) -> "Summary":
         """`rows` is [count, channels]."""
         count, channels = rows.shape
-        fold = int(np.gcd(count, 2 ** max(_WIDE // channels, 1).bit_length()))
+        fold = math.gcd(count, 2 ** (_WIDE // channels).bit_length())
         wide = rows.reshape(-1, fold * channels)
         with np.errstate(all="ignore"):
             low, high, total = (
                 ufunc.reduce(ufunc.reduce(wide).reshape(fold, -1)) for ufunc in (np.minimum, np.maximum, np.add)
             )
             some = rows[:: count // 8 + 1]
-            power = np.square(some.max(1, initial=0) - some.min(1, initial=0), dtype=np.float64).mean()
+            power = np.square(some.max(1, initial=0) - some.min(1, initial=0), dtype=float).mean() if are_tokens else 0
         return cls(axis, low, high, total.astype(np.float64), count, samples, float(power) * samples)
 
     def merge(self, other: "Summary") -> None:

@@ -18,7 +18,7 @@ from ..config import QConfig
 from ..grids import SMALLEST_SCALE, Format, Grid, Integer, integer_of, rescaled
 from ..marks import bind, simulation_of
 from ..naming import note
-from .integer_attention import integer_attention
+from .integer_attention import attention_by_matmuls, integer_attention
 from .registry import Rule, register
 
 if TYPE_CHECKING:
@@ -36,7 +36,7 @@ class Attention(Rule):
             )
         elif config.precision == "int16" and not config.integer_only:
             note(op, "attention has no 16-bit form")
-        elif isinstance(keys, int) and keys > quant.QAttentionOp.MOST_KEYS:
+        elif keys > quant.QAttentionOp.MOST_KEYS if isinstance(keys, int) else config.target == "ascend":
             note(op, "its sums could overflow int32")
         else:
             return dict.fromkeys(range(3), Format.signed(8, private=True))
@@ -65,14 +65,17 @@ class Attention(Rule):
         if config.integer_only or not (found := _integer_operands(op)):
             return None
         query, key, value, scales = found
-        mask = cast(op.mask, np.float32) if op.mask else None
-        result = quant.QAttentionOp(query.value, key.value, value.value, scales, mask, heads=op.heads).result
-        add_names(result, names_of(op.result))
+        if config.target == "ascend":
+            result = attention_by_matmuls(op, *found)
+        else:
+            mask = cast(op.mask, np.float32) if op.mask else None
+            result = quant.QAttentionOp(query.value, key.value, value.value, scales, mask, heads=op.heads).result
+            add_names(result, names_of(op.result))
         real = nn.AddOp(nn.MulOp(result, value.scale), np.asarray(-value.zero * value.scale, np.float32))
         return cast(real, info(op.result).dtype)
 
     def produce(self, op: nn.AttentionOp, grid: Grid, config: QConfig) -> Operand | None:
-        found = _integer_operands(op)
+        found = _integer_operands(op) if config.integer_only else None
         return rescaled(integer_attention(op, *found, config), grid, config) if found else None
 
 

@@ -1,7 +1,7 @@
-"""Attention without floats.
+"""Attention as two integer matmuls.
 
-Scores stay in 32 bits until each row's maximum is gone, so 8 bits need only cover the reach of the exponential,
-and the weights are divided by their sum after the product. Both are more accurate than an 8-bit softmax.
+Without floats, scores stay in 32 bits until each row's maximum is gone, so 8 bits need only cover the reach of the
+exponential. The weights are divided by their sum after the product. Both are more accurate than an 8-bit softmax.
 """
 
 from typing import Any
@@ -10,6 +10,7 @@ import numpy as np
 from xdsl.ir import SSAValue
 
 from ....dialects import nn, quant
+from ....dialects.base import Operand
 from ....dialects.nn import build
 from ....dialects.nn.build import array_of
 from ....dialects.tensors import Array, info
@@ -24,14 +25,34 @@ SCORES = Grid(np.asarray(1 / 24, np.float32), np.zeros((), np.int32), -(2**24), 
 FRACTION_BITS = 7
 
 
+def _heads(op: nn.AttentionOp, x: Integer) -> SSAValue:
+    return build.transpose(build.reshape(x.value, (*info(x.value).shape[:2], op.heads, -1)), (0, 2, 1, 3))
+
+
+def _merged(op: nn.AttentionOp, heads: Operand) -> SSAValue:
+    return build.reshape(build.transpose(heads, (0, 2, 1, 3)), info(op.result).shape)
+
+
+def _products(op: nn.AttentionOp, query: Integer, key: Integer) -> Operand:
+    return quant.QMatmulOp(_heads(op, query), _heads(op, key), np.int8(0), transpose_rhs=True)
+
+
+def attention_by_matmuls(op: nn.AttentionOp, query: Integer, key: Integer, value: Integer, scales: Array) -> SSAValue:
+    """What `quant.qattention` gives, from two integer matmuls with float steps between them."""
+    one = np.float32(1)
+    scores = nn.MulOp(quant.DequantizeOp(_products(op, query, key), one, np.int32(0)), scales.reshape(-1, 1, 1))
+    if op.mask:  # finite, so that a row that is all hidden gives no NaN
+        scores = nn.AddOp(scores, nn.ClipOp(build.cast(op.mask, np.float32), min=-1e30))
+    weights = nn.MulOp(nn.ExpOp(nn.SubOp(scores, build.reduce(scores, "max", [3], keepdims=True))), 255 * one)
+    steps = quant.QuantizeOp(weights, one, np.int8(-128), dtype="int8", ties="even")
+    mixed = quant.DequantizeOp(quant.QMatmulOp(steps, _heads(op, value), np.int8(-128)), one, np.int32(0))
+    return _merged(op, nn.DivOp(mixed, build.reduce(weights, "sum", [3], keepdims=True)))
+
+
 def integer_attention(
     op: nn.AttentionOp, query: Integer, key: Integer, value: Integer, scales: Array, config: QConfig
 ) -> Integer:
-    def heads(x: Integer) -> SSAValue:
-        return build.transpose(build.reshape(x.value, (*info(x.value).shape[:2], op.heads, -1)), (0, 2, 1, 3))
-
-    products = quant.QMatmulOp(heads(query), heads(key), np.int8(0), transpose_rhs=True)
-    scores = rescaled(exact(products, scales.reshape(-1, 1, 1)), SCORES, config)
+    scores = rescaled(exact(_products(op, query, key), scales.reshape(-1, 1, 1)), SCORES, config)
     if op.mask:
         scores = nn.AddOp(scores, _integer_mask(op.mask, config))
     below = nn.SubOp(build.reduce(scores, "max", [3], keepdims=True), scores)
@@ -41,14 +62,14 @@ def integer_attention(
     weights = quant.LookupOp(index, np.rint(table / 2**FRACTION_BITS).astype(np.uint8))
     total = build.reduce(quant.LookupOp(index, table.astype(np.int32)), "sum", [3], keepdims=True)
     keys = info(op.key).shape[1]
-    mixed = quant.QMatmulOp(weights, heads(value), np.uint8(0), dtype="int32" if isinstance(keys, int) else "int64")
+    mixed = quant.QMatmulOp(
+        weights, _heads(op, value), np.uint8(0), dtype="int32" if isinstance(keys, int) else "int64"
+    )
     inverse = nn.DivOp(np.int64(2 ** (32 + 2 * FRACTION_BITS)), build.cast(total, np.int64))
     scaled = nn.AddOp(nn.MulOp(build.cast(mixed, np.int64), inverse), np.int64(2**31))
-    result = build.transpose(build.cast(nn.ShiftRightOp(scaled, np.int64(32)), np.int32), (0, 2, 1, 3))
+    result = _merged(op, build.cast(nn.ShiftRightOp(scaled, np.int64(32)), np.int32))
     zero = value.zero.astype(np.int32) << FRACTION_BITS
-    return Integer(
-        build.reshape(result, info(op.result).shape), np.asarray(value.scale / 2**FRACTION_BITS), np.asarray(zero)
-    )
+    return Integer(result, np.asarray(value.scale / 2**FRACTION_BITS), np.asarray(zero))
 
 
 def _integer_mask(mask: SSAValue, config: QConfig) -> Any:
