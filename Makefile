@@ -1,12 +1,12 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test bench lint
+.PHONY: demo test bench lint bytecode
 
-demo: .venv/core.stamp
+demo: .venv/core.stamp bytecode
 	$(BIN)/python examples/digits/demo.py
 
-test: .venv/dev.stamp
+test: .venv/dev.stamp bytecode
 	$(BIN)/python -m pytest -n auto
 
 bench: .venv/bench.stamp
@@ -16,6 +16,10 @@ lint: .venv/dev.stamp
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/pyright
+
+# An editable install compiles none, and the commands take twice as long to start where Python may not write it.
+bytecode: | $(BIN)/python
+	@$(BIN)/python -m compileall -q api backends dialects frontends passes quantir tools
 
 $(BIN)/python:
 	$(PYTHON) -m venv .venv

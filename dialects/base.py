@@ -52,11 +52,6 @@ class TensorOp(IRDLOperation):
     result = result_def()
     traits = traits_def(Pure())
 
-    def __init_subclass__(cls) -> None:
-        super().__init_subclass__()
-        # A base class may annotate an operand that its subclasses declare, which IRDL would take for a mistake.
-        cls.__annotations__ = {name: type for name, type in cls.__annotations__.items() if name in vars(cls)}
-
     def __init__(self, *operands: Operand | None, **values: Any) -> None:
         """Optional operands come last, and may be None. The op is in no block until `graph.insert` puts it there."""
         given = [as_value(operand) for operand in operands if operand is not None]

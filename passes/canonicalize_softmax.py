@@ -22,6 +22,7 @@ from ..dialects.nn import build
 from ..dialects.tensors import replace_dim
 from .rewriting import replace, rewrite
 from .rewriting.matching import is_op, maybe, through, wildcard
+from .simplifying.views import reshaped_axis
 
 SOURCE = wildcard()
 RESHAPED = is_op(nn.SoftmaxOp, is_op(nn.ReshapeOp, through(SOURCE, nn.ReshapeOp)))
@@ -37,19 +38,13 @@ DIVISOR = maybe(nn.BroadcastOp, ALIGNED_SUM)
 SPELLED_OUT = EXP / DIVISOR | EXP * (1 / DIVISOR)
 
 
-def source_axis(source: Shape, view: Shape, axis: int) -> int | None:
-    """The axis of `source` whose rows are those of `axis` in the view: as long, and after as many elements."""
-    same = (own for own, size in enumerate(source) if size == view[axis])
-    return next((own for own in same if product(source[:own]) == product(view[:axis])), None)
-
-
 class HoistAboveReshape(RewritePattern):
     @op_type_rewrite_pattern
     def match_and_rewrite(self, op: nn.SoftmaxOp, rewriter: PatternRewriter) -> None:
         view = build.shape_of(op)
         for found in RESHAPED.matches(op):
             source = build.shape_of(found[SOURCE])
-            if (axis := source_axis(source, view, op.axis)) is None:
+            if (axis := reshaped_axis(source, view, op.axis)) is None:
                 continue
             softmax = nn.SoftmaxOp(found[SOURCE], axis=axis).result
             is_transpose = len(source) == len(view) and replace_dim(source, axis) == replace_dim(view, op.axis)

@@ -57,7 +57,11 @@ def source_axis(view: View, axis: int) -> int | None:
     """The input's axis that becomes `axis` of the result, whole and alone."""
     if isinstance(view, nn.TransposeOp):
         return view.axes[axis]
-    before, after = shape_of(view.input), view.shape
+    return reshaped_axis(shape_of(view.input), view.shape, axis)
+
+
+def reshaped_axis(before: Shape, after: Shape, axis: int) -> int | None:
+    """The axis of `before` whose rows are those of `axis` after a reshape: as long, and as far apart."""
     wanted = after[axis], product(after[axis + 1 :])
     found = (index for index in reversed(range(len(before))) if (before[index], product(before[index + 1 :])) == wanted)
     return next(found, None)
