@@ -66,7 +66,7 @@ def test_calibrate_and_realize_alone(backend):
 @pytest.mark.parametrize("option", ["nbit_input", "nbit_weight"])
 @pytest.mark.parametrize("bits", [4, 16])
 def test_bit_widths(option, bits, backend):
-    quantized = quantir.quantize(stage("1_float"), SAMPLES, QConfig("relay", **{option: bits}))
+    quantized = quantir.quantize(stage("1_float"), SAMPLES, QConfig("relay", calibrate_mode="mse", **{option: bits}))
     operand = ops(quantized, "quant.qconv")[0].operands[option == "nbit_weight"]
     high = operand.owner.bounds[1] if option == "nbit_input" else np.abs(array_of(operand)).max()
     assert high == 2 ** (bits - 1) - 1

@@ -17,6 +17,8 @@ BODIES = {
     "difference": lambda x: nn.SubOp(nn.ReluOp(x), nn.TanhOp(x)),
     "affine": lambda x: nn.AddOp(nn.MulOp(nn.ReluOp(x), normal(4, 1, 1)), normal(4, 1, 1, seed=1)),
     "batch norm": lambda x: nn.BatchNormOp(nn.ReluOp(x), normal(4), normal(4, seed=1), normal(4), normal(4) ** 2 + 1),
+    "quotient": lambda x: nn.DivOp(x, nn.AddOp(nn.AbsOp(x), np.float32(1))),
+    "greater": lambda x: nn.MaxOp(x, nn.TanhOp(x)),
     "max pool": lambda x: nn.MaxPoolOp(nn.ReluOp(x), kernel=(2, 2)),
     "avg pool": lambda x: nn.AvgPoolOp(x, kernel=(3, 3), padding=(1, 1, 1, 1)),
     "adaptive pool": lambda x: nn.AdaptivePoolOp(x, kind="avg", size=(2, 3)),

@@ -15,7 +15,7 @@ from ..grids import Format, Grid, integer_of, rescaled, rescaling
 from ..marks import sole_user
 from ..weights import LAYERS
 from .registry import Rule, register
-from .storing import centred, exact, integer_or_constant
+from .storing import centred, exact, integer_or_constant, store
 
 
 def _variables(op: Any) -> list[int]:
@@ -53,13 +53,13 @@ def _is_accumulator(value: SSAValue) -> bool:
 
 
 class Multiply(Rule):
-    """Without floats: a constant factor changes the scale, and two tensors multiply in 32 bits."""
+    """Without floats: a constant factor changes the scale, and two tensors multiply or divide in 32 bits."""
 
     def wants(self, op: Any, config: QConfig) -> dict[int, Format]:
         if not config.integer_only:
             return {}
         if len(_variables(op)) == 2:
-            return dict.fromkeys((0, 1), Format.signed(16, kind="activation")) if isinstance(op, nn.MulOp) else {}
+            return dict.fromkeys((0, 1), Format.signed(16, kind="activation"))
         return dict.fromkeys(_variables(op), Format.wide(loose=True))
 
     def produce(self, op: Any, grid: Grid, config: QConfig) -> Operand | None:
@@ -68,11 +68,27 @@ class Multiply(Rule):
         lhs, rhs = integer_of(op.lhs), integer_of(op.rhs)
         if lhs and rhs and isinstance(op, nn.MulOp) and lhs.reach * rhs.reach < 2**31:
             return rescaled(exact(nn.MulOp(centred(lhs), centred(rhs)), lhs.scale * rhs.scale), grid, config)
+        if rhs and isinstance(op, nn.DivOp) and (lhs := lhs or integer_or_constant(op.lhs)):
+            shift = 31 - lhs.reach.bit_length()
+            quotient = nn.DivOp(nn.ShiftLeftOp(centred(lhs), np.int32(shift)), centred(rhs))
+            return rescaled(exact(quotient, lhs.scale / rhs.scale / 2**shift), grid, config)
         source, factor = (lhs, array_of(op.rhs)) if lhs or isinstance(op, nn.DivOp) else (rhs, array_of(op.lhs))
         if not source or factor is None or info(source.value).shape != info(op.result).shape:
             return None
         scale = source.scale / factor if isinstance(op, nn.DivOp) else source.scale * factor
         return rescaled(source._replace(scale=np.asarray(scale, np.float32)), grid, config)
+
+
+class Extreme(Rule):
+    """Without floats: rounding keeps order, so both sides go onto the result's grid and are compared there."""
+
+    def wants(self, op: Any, config: QConfig) -> dict[int, Format]:
+        return dict.fromkeys(_variables(op) if config.integer_only else (), Format.wide(loose=True))
+
+    def produce(self, op: Any, grid: Grid, config: QConfig) -> Operand | None:
+        if not config.integer_only or not grid.is_scalar:
+            return None
+        return op.rebuilt(*(store(operand, grid, config) for operand in op.operands))
 
 
 class Table(Rule):
@@ -129,11 +145,13 @@ class Function(Table):
         return super().produce(op, grid, config) if config.integer_only else None
 
 
-for _op in (nn.UnaryOp, nn.PowOp, nn.MaxOp, nn.MinOp):
+for _op in (nn.UnaryOp, nn.PowOp):
     register(_op, Function())
 # `store` turns these into the range of the op before them.
 register(nn.ReluOp, Rule())
 register(nn.ClipOp, Rule())
+register(nn.MaxOp, Extreme())
+register(nn.MinOp, Extreme())
 register(nn.AddOp, Add())
 register(nn.SubOp, Add())
 register(nn.MulOp, Multiply())
