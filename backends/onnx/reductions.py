@@ -30,7 +30,13 @@ def _arg_reduce(b: Builder, op: nn.ArgReduceOp) -> str:
 
 def _argsort(b: Builder, op: nn.ArgsortOp) -> str:
     count = b.sizes([info(op.input).shape[op.axis]])
-    return widened(b, op, lambda x: b.node("TopK", x, count, result=1, axis=op.axis, largest=int(op.descending)))
+
+    def sort(x: str) -> str:
+        if info(op.input).dtype == np.uint64:  # which ONNX Runtime does not sort
+            x = b.cast(b.node("BitwiseXor", x, np.uint64(2**63)), np.int64)
+        return b.node("TopK", x, count, result=1, axis=op.axis, largest=int(op.descending))
+
+    return widened(b, op, sort)
 
 
 def _batch_norm(b: Builder, op: nn.BatchNormOp) -> str | None:
