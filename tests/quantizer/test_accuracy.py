@@ -81,7 +81,7 @@ def test_round_weights(groups):
 
 @pytest.mark.parametrize(("preset", "least"), [("default", 35), ("fast", 33), ("integer-only", 30)])
 def test_transformer(preset, least, backend):
-    quantized, inputs = quantir.quantize(encoder(), sentences(256), preset), sentences(4, seed=1)
+    quantized, inputs = quantir.quantize(encoder(), sentences(96), preset), sentences(4, seed=1)
     assert sqnr(run(encoder(), inputs), run(quantized, inputs, backend)) > least
     assert report(quantized).int8_share == 1
     assert (float_ops(quantized) == []) == (preset == "integer-only")
