@@ -6,7 +6,6 @@ from ..dialects import nn
 from ..dialects.dims import Expr, Shape
 from ..dialects.tensors import info
 from .expansion.layers import sums_safely
-from .expansion.movement import changed_axes
 
 NAMES: dict[type[nn.TensorOp], str] = {
     nn.AbsOp: "abs",
@@ -83,7 +82,7 @@ def adaptive_pool_name(op: nn.AdaptivePoolOp) -> str | None:
 
 def static_bounds(op: nn.SliceOp) -> dict[str, Any] | None:
     """The axes that a slice changes, with their bounds as Python takes them. None if any is dynamic."""
-    bounds: dict[str, list[int]] = {"begin": [], "end": [], "strides": [], "axes": changed_axes(op)}
+    bounds: dict[str, list[int]] = {"begin": [], "end": [], "strides": [], "axes": op.changed_axes}
     for axis in bounds["axes"]:
         start, size, step = op.starts[axis], op.shape[axis], op.all_steps[axis]
         if not isinstance(start, int) or not isinstance(size, int):

@@ -7,7 +7,7 @@ The type may be left out of text that is written by hand.
 
 from collections.abc import Callable, Sequence
 from functools import cache
-from typing import Any, ClassVar, Self, TypeAlias, TypeVar
+from typing import Any, ClassVar, Self, TypeAlias, TypeVar, cast
 
 import numpy as np
 from xdsl.dialects.builtin import NameLoc, NoneType
@@ -174,7 +174,7 @@ def as_value(operand: Operand) -> SSAValue:
 def tensor_op(cls: OpType) -> OpType:
     """Define an op in IRDL, with its `params` as properties, and make it known to every parser."""
     # IRDL's own verifier would come first, and its messages do not speak of tensors.
-    verify: Callable[[Any], None] = cls.verify_
+    verify = cast(Callable[[TensorOp], None], cls.verify_)
     declared = [name for base in reversed(cls.__mro__) for name in vars(base)]
     definition = irdl_op_definition(cls).get_irdl_definition()
     # IRDL lists a subclass's operands before those that it inherits.

@@ -17,7 +17,7 @@ from xdsl.passes import ModulePass
 from xdsl.pattern_rewriter import PatternRewriter, RewritePattern, op_type_rewrite_pattern
 
 from ..dialects import graph, nn
-from ..dialects.dims import Shape, product
+from ..dialects.dims import Shape
 from ..dialects.nn import build
 from ..dialects.tensors import replace_dim
 from .rewriting import replace, rewrite

@@ -61,8 +61,7 @@ def _selected_axes(op: Selection) -> list[int]:
         return (
             [op.axis] if indices is not None and indices.ndim == 1 and at_least(full[op.axis] - 1, indices.size) else []
         )
-    cuts = zip(op.starts, op.shape, op.all_steps, strict=True)
-    return [axis for axis, cut in enumerate(cuts) if cut != (0, full[axis], 1)]
+    return op.changed_axes
 
 
 def _select(op: Selection, value: SSAValue, axis: int, own_axis: int) -> SSAValue:

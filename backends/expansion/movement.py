@@ -30,14 +30,9 @@ def _pad(op: nn.PadOp, x: Term, value: Term) -> Term | None:
     return x
 
 
-def changed_axes(op: nn.SliceOp) -> list[int]:
-    columns = zip(op.starts, op.shape, op.all_steps, info(op.input).shape, strict=True)
-    return [axis for axis, (start, size, step, full) in enumerate(columns) if (start, size, step) != (0, full, 1)]
-
-
 @expands(nn.SliceOp)
 def _slice(op: nn.SliceOp, x: Term) -> Term:
-    for axis in changed_axes(op):
+    for axis in op.changed_axes:
         indices = Term(nn.IotaOp(shape=[op.shape[axis]])) * op.all_steps[axis] + op.starts[axis]
         x = x.apply(nn.TakeOp, indices, axis=axis, mode="clip")
     return x

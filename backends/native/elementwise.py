@@ -105,8 +105,8 @@ def _bit_count(x: Value, count: Value) -> Value:
 
 
 _PLAIN: dict[type[Operation], Callable[..., Value]] = {
-    nn.AbsOp: abs,
-    nn.NegOp: operator.neg,
+    nn.AbsOp: Value.__abs__,
+    nn.NegOp: Value.__neg__,
     nn.SignOp: lambda x: select(x > 0, 1, select(x < 0, constant(-1).cast(x.dtype), x)),
     nn.ReluOp: lambda x: maximum(0, x),
     nn.FloorOp: lambda x: x.call("llvm.floor"),
@@ -121,7 +121,7 @@ _PLAIN: dict[type[Operation], Callable[..., Value]] = {
     nn.SiluOp: lambda x: x / (1 + functions.exp(-x)),
     nn.HardSwishOp: lambda x: multiply(x, minimum(1, maximum(0, multiply(x, 1 / 6) + 0.5))),
     nn.SoftplusOp: functions.softplus,
-    nn.NotOp: operator.invert,
+    nn.NotOp: Value.__invert__,
     nn.AddOp: operator.add,
     nn.SubOp: operator.sub,
     nn.MulOp: multiply,

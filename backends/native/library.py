@@ -88,7 +88,7 @@ def _write_data(plan: Plan, signature: str, path: Path) -> int:
                 offsets[key] = file.seek(-file.tell() % ALIGNMENT, os.SEEK_CUR)
                 if offsets[key] + data.nbytes > MOST_DATA:
                     raise QuantirError(f"a library holds at most {MOST_DATA / 1e9:.1f} GB of weights")
-                file.write(data.reshape(-1).view(np.uint8))
+                file.write(data.reshape(-1).view(np.uint8).data)
             return offsets[key]
 
         return append(plan.table(append))
@@ -166,7 +166,7 @@ class Library:
         outputs = [np.empty(tensor.sizes, tensor.dtype) for _, tensor in self.outputs]
         try:
             self._run(
-                threads.claim(self.threads), *(np.require(array, requirements="CW") for array in inputs), *outputs
+                threads.claim(self.threads), *(np.require(array, requirements=["C", "W"]) for array in inputs), *outputs
             )
         except IndexError as error:
             raise QuantirError(str(error)) from None

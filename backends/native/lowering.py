@@ -127,7 +127,7 @@ class Lowering:
     def _fused(self, kernel: cpu.KernelOp, results: list[View]) -> None:
         *body, end = kernel.body.block.ops
         ops = [op for op in body if isinstance(op, TensorOp)]
-        outer = dict(zip(kernel.body.block.args, kernel.inputs, strict=True))
+        outer = dict[SSAValue, SSAValue](zip(kernel.body.block.args, kernel.inputs, strict=True))
         constants = {inner: array for inner, value in outer.items() if (array := array_of(value)) is not None}
         operands = {inner: self._view(value) for inner, value in outer.items() if inner not in constants}
         stored = dict(zip(end.operands, results, strict=True))

@@ -67,7 +67,7 @@ class Workspace:
         self.control[Control.SCRATCH_SIZE] = plan.scratch_size
         self.control[Control.BASES + Base.ARENA] = self.arena.ctypes.data
         self.control[-1] = self.fault.ctypes.data
-        self.words = memoryview(self.control)  # quicker than NumPy for single elements
+        self.words = self.control.data  # quicker than NumPy for single elements
         self.ports: list[Array] = []
 
 

@@ -6,7 +6,6 @@ from ...dialects import nn
 from ...dialects.dims import Expr, product
 from ...dialects.nn import build
 from ...dialects.tensors import info
-from ..expansion.movement import changed_axes
 from .builder import Builder, Emitter, Input
 from .elementwise import widened
 
@@ -17,7 +16,7 @@ def _iota(b: Builder, op: nn.IotaOp) -> str:
 
 
 def _slice(b: Builder, op: nn.SliceOp) -> str | None:
-    if not (axes := changed_axes(op)) or 0 in op.shape:
+    if not (axes := op.changed_axes) or 0 in op.shape:
         return b.node("Identity", op.input) if not axes else None
     starts, steps = [op.starts[axis] for axis in axes], [op.all_steps[axis] for axis in axes]
     lasts = [start + (op.shape[axis] - 1) * step for axis, start, step in zip(axes, starts, steps, strict=True)]

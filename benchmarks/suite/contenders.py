@@ -2,6 +2,7 @@
 
 import importlib
 import pkgutil
+import sys
 import tempfile
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -12,6 +13,7 @@ from typing import ClassVar, TypeAlias
 import numpy as np
 
 import quantir
+from quantir.tools.main import WithoutTorch
 
 from . import sources
 from .cases import Case
@@ -38,6 +40,9 @@ class Contender:
 
     def import_libraries(self, to_quantize: bool) -> None:
         """The first library runs models; the others are needed only to quantize."""
+        # TVM and NNCF import torch if they find it, which would count toward their memory.
+        if getattr(self, "source", None) != "torch":
+            sys.meta_path.insert(0, WithoutTorch())
         for library in self.LIBRARIES[: None if to_quantize else 1]:
             importlib.import_module(library)
 

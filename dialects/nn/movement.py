@@ -9,6 +9,7 @@ from ..dims import Expr, product
 from ..tensors import (
     Tensor,
     common_dtype,
+    info,
     may_equal,
     may_match,
     replace_dim,
@@ -73,6 +74,11 @@ class SliceOp(TensorOp):
     @property
     def all_steps(self) -> tuple[int, ...]:
         return self.steps or (1,) * len(self.starts)
+
+    @property
+    def changed_axes(self) -> list[int]:
+        cuts = zip(self.starts, self.shape, self.all_steps, info(self.input).shape, strict=True)
+        return [axis for axis, (start, size, step, full) in enumerate(cuts) if (start, size, step) != (0, full, 1)]
 
     def infer(self, input: Tensor) -> Tensor:
         complete = len(self.starts) == len(self.shape) == len(self.all_steps) == input.rank

@@ -15,7 +15,7 @@ from .registry import expands
 
 @expands(nn.TakeOp)
 def _take(op: nn.TakeOp, x: SSAValue, indices: SSAValue) -> Operand | None:
-    shape, index_shape = info(x).shape, info(indices).shape
+    shape, index_shape = info(x).sizes, info(indices).sizes
     size, before, after = shape[op.axis], shape[: op.axis], shape[op.axis + 1 :]
     if not size:
         return None

@@ -91,7 +91,7 @@ def _conv_transpose(
         np.flip(spread, tuple(tap_axes)).transpose(0, *phase_axes, 1, 2, *tap_axes).reshape(-1, weights.shape[1], *taps)
     )
 
-    batch, *sizes, _ = info(x).sizes
+    batch, *sizes = info(x).sizes[:-1]
     wanted = info(op.result).sizes[1:-1]
     positions = [-(-(axis.before + size) // axis.stride) for axis, size in zip(window, wanted, strict=True)]
     padding = [tap - 1 for tap in taps] + [max(count - size, 0) for count, size in zip(positions, sizes, strict=True)]

@@ -6,7 +6,7 @@ from xdsl.dialects.func import FuncOp, ReturnOp
 from xdsl.ir import OpResult, SSAValue
 from xdsl.rewriter import Rewriter
 
-from ...dialects import graph
+from ...dialects import graph, nn
 from ...dialects.errors import QuantirError
 from ...dialects.names import input_names, output_names, port_attributes
 from ...dialects.tensors import is_typed
@@ -34,6 +34,8 @@ def cut(function: FuncOp, inputs: Sequence[str], outputs: Sequence[str]) -> None
     results = list(map(tensors.find, outputs)) or list(
         zip(output_names(function), graph.outputs(function), strict=True)
     )
+    for name, value in results if outputs else ():
+        _require_no_weight(name, value)
     needed = ancestors((value for _, value in results), offered)
     if missing := [value for value in own if value in needed and value not in offered]:
         raise undetermined([own[value] for value in missing])
@@ -54,6 +56,15 @@ def cut(function: FuncOp, inputs: Sequence[str], outputs: Sequence[str]) -> None
     function.res_attrs = port_attributes(name for name, _ in results) if outputs else function.res_attrs
     graph.update_signature(function)
     restate_dimensions(function, owners)
+
+
+def _require_no_weight(name: str, value: SSAValue) -> None:
+    """Folding a batch norm into a layer leaves the name of the layer's old result on its weight."""
+    layers = (use for use in value.uses if isinstance(use.operation, nn.ConvLikeOp | nn.MatmulLikeOp))
+    if isinstance(value.owner, nn.ConstantOp) and any(use.index == 1 for use in layers):
+        raise QuantirError(
+            f"{name!r} names a layer's weight here; if it is a tensor that was folded away, prune the source model"
+        )
 
 
 def _new_inputs(tensors: Tensors, names: Sequence[str]) -> dict[SSAValue, str]:

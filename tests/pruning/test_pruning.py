@@ -149,3 +149,10 @@ def test_a_wrong_type_declared_for_an_unsupported_op_does_not_stop_the_cut(tmp_p
     }"""
     part = quantir.prune(quantir.load(write_model(tmp_path / "model.onnx", text)), outputs="scores")
     assert ports(part) == (["x"], ["scores"])
+
+
+def test_a_tensor_that_was_folded_away_is_not_mistaken_for_its_weight():
+    digits = Path(__file__).parents[2] / "examples" / "digits"
+    int8 = quantir.quantize(quantir.load(digits / "digits.relay"), digits / "calibration.npz", "fast")
+    with pytest.raises(quantir.QuantirError, match="prune the source model"):
+        quantir.prune(int8, outputs=["0"])

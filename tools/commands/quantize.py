@@ -69,8 +69,9 @@ def command(
     module = model.load()
     # The options for pictures are an error only if neither set has any.
     pictured = [path for path in (calib, eval) if path and holds_pictures(path)] or [calib, eval]
-    sets = (path and (data(path) if path in pictured else path) for path in (calib, eval))
-    calibration, evaluation = (given and batches(given, graph.main(module)) for given in sets)
+    calibration, evaluation = (
+        batches(data(path) if path in pictured else path, graph.main(module)) if path else None for path in (calib, eval)
+    )
     source = calibration
     if stats or save_stats:
         parts = [*map(Statistics.load, stats), *([calibrate(module, calibration)] if calibration else [])]

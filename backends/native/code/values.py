@@ -23,13 +23,13 @@ def type_name(dtype: DTypeLike, lanes: int) -> str:
 
 
 @cache
-def _variable_type(dtype: DTypeLike, lanes: int) -> Any:
-    return tirx.decl_buffer((1,), type_name(dtype, lanes)).ty
+def _variable_type(element: str) -> Any:
+    return tirx.decl_buffer((1,), element).ty
 
 
 def new_variable(dtype: DTypeLike, lanes: int) -> Any:
     """A buffer of one element on the stack, which LLVM turns into a register."""
-    variable = tirx.Var("v", _variable_type(dtype, lanes))
+    variable = tirx.Var("v", _variable_type(type_name(dtype, lanes)))
     STATEMENTS.get().append(tirx.AllocBuffer(variable))
     return variable
 

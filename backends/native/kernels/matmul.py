@@ -33,8 +33,8 @@ def plan(group: Group, op: nn.MatmulLikeOp) -> Call:
     schedule = Schedule.choose(
         tile, group.threads, math.prod(batch), rows, depth * dot.activation.itemsize, packer.panels, 0
     )
-    accesses = (Access.of(view.shape[:-1], view.strides[:-1]) for view in (lhs, rhs))
-    return group.call(Matmul(packer, schedule, *accesses, group.formula()), lhs=lhs, rhs=rhs)
+    left, right = (Access.of(view.shape[:-1], view.strides[:-1]) for view in (lhs, rhs))
+    return group.call(Matmul(packer, schedule, left, right, group.formula()), lhs=lhs, rhs=rhs)
 
 
 @dataclass(frozen=True)

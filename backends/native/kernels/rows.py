@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from ....dialects import nn
 from ..code import loop, minimum, vectors_of
-from ..formula import Apply, Evaluator, Formula, Load, Table
+from ..formula import Apply, Evaluator, Formula, Load, Store, Table
 from ..group import Group
 from ..isa import FLOAT32
 from ..kernel import Call, Frame, Kernel, ceil_div, divide
@@ -21,7 +21,7 @@ def plan(group: Group) -> Call:
 
 def _width(frame: Frame, formula: Formula) -> int:
     """Several vectors at once hide latency and fill a vector of bytes, but strided lanes are each their own code."""
-    accesses = [part.access for part in (*formula.nodes, *formula.stores) if hasattr(part, "access")]
+    accesses = [part.access for part in (*formula.nodes, *formula.stores) if isinstance(part, Load | Table | Store)]
     by_lane = any(access.column not in (0, 1) for access in accesses) or any(
         isinstance(node, Table) and not node.access.column for node in formula.nodes
     )

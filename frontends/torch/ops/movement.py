@@ -20,8 +20,7 @@ from .operands import Converters, axes_of, each, typed
 def embed(part: nn.SliceOp, value: SSAValue) -> SSAValue:
     """The input of the slice `part`, with `value` in the place of what it reads."""
     full = shape_of(part.input)
-    cuts = zip(part.starts, part.shape, part.all_steps, full, strict=True)
-    axes = [axis for axis, (start, size, step, whole) in enumerate(cuts) if (start, size, step) != (0, whole, 1)]
+    axes = part.changed_axes
     support(len(axes) < 2, "it writes to a slice of several axes")
     for axis in axes:
         start, size, step = part.starts[axis], part.shape[axis], part.all_steps[axis]
