@@ -25,10 +25,12 @@ class Covariance:
     waiting: list[Array] = field(default_factory=list)
 
     def add(self, vectors: Array) -> None:
-        """`vectors` is [groups, count, length]."""
+        """`vectors` is [groups, count, length]. They count once they are flushed."""
         self.waiting.append(vectors)
-        if sum(part.shape[1] for part in self.waiting) >= CHUNK:
-            self.flush()
+
+    @property
+    def is_due(self) -> bool:
+        return sum(part.shape[1] for part in self.waiting) >= CHUNK
 
     def flush(self) -> None:
         if self.waiting:

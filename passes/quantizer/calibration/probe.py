@@ -3,10 +3,12 @@
 import gc
 import math
 from collections.abc import Collection
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+import threadpoolctl
 from xdsl.dialects.builtin import ModuleOp
 from xdsl.dialects.func import FuncOp
 from xdsl.ir import Operation, SSAValue
@@ -50,10 +52,13 @@ def runner_for(function: FuncOp) -> Runner:
 def collect(function: FuncOp, data: Any, needs: Needs) -> Statistics:
     data = batches(data, function)
     probe = _Probe(function, needs)
-    for batch in with_progress(data, "calibrating"):
-        probe.add(batch)
-    for covariance in probe.statistics.covariances.values():
-        covariance.flush()
+    # BLAS's own threads would spin on the cores that the model's kernels need, so layers share the cores instead.
+    cores = max((library["num_threads"] for library in threadpoolctl.threadpool_info()), default=1)
+    with threadpoolctl.threadpool_limits(1, "blas"), ThreadPoolExecutor(cores) as pool:
+        for batch in with_progress(data, "calibrating"):
+            probe.add(batch)
+            list(pool.map(Covariance.flush, [c for c in probe.statistics.covariances.values() if c.is_due]))
+        list(pool.map(Covariance.flush, probe.statistics.covariances.values()))
     statistics = probe.statistics
     if statistics.covariances:
         # The compiled model holds a copy of the weights in a cycle, and rounding them needs that room.
