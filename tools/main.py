@@ -4,6 +4,9 @@ import importlib
 import signal
 import sys
 import warnings
+from importlib.abc import Loader
+from importlib.machinery import ModuleSpec
+from types import ModuleType
 from typing import Any
 
 import click
@@ -41,12 +44,14 @@ def quantir() -> None:
     """Quantize a model to int8, see where its error is, and run or export it."""
 
 
-class WithoutTorch:
+class WithoutTorch(Loader):
     """TVM imports torch if it finds it, which costs a second and 200 MB. No command needs it."""
 
-    def find_spec(self, name: str, *_: Any) -> None:
-        if name == "torch":
-            raise ModuleNotFoundError("the commands do not import torch", name=name)
+    def find_spec(self, name: str, *_: Any) -> ModuleSpec | None:
+        return ModuleSpec(name, self) if name == "torch" else None
+
+    def exec_module(self, module: ModuleType) -> None:
+        raise ModuleNotFoundError("the commands do not import torch", name=module.__name__)
 
 
 def main() -> None:

@@ -1,5 +1,6 @@
 """TVM's thread pool, set up so that it leaves the caller's process as it was."""
 
+import ctypes
 import os
 import threading
 
@@ -33,3 +34,15 @@ def claim(threads: int) -> int:
         _configure(_SHARE_ALL_CORES, min(threads, len(cpus)), [str(cpu) for cpu in cpus])
         _local.owner, _local.asked, _local.granted = os.getpid(), threads, _pool_threads()
     return _local.granted
+
+
+def _wake_workers() -> None:
+    """If they slept at a fork, the child would wait for them for ever as it exits. Woken, they spin for a while."""
+    if getattr(_local, "owner", None) == os.getpid():
+        _configure(_SHARE_ALL_CORES, 0, [str(cpu) for cpu in _cpus()])
+        process = ctypes.CDLL(None)
+        process.TVMBackendParallelLaunch(process.sched_yield, None, 0)
+
+
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(before=_wake_workers)

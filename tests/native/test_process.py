@@ -53,7 +53,7 @@ def test_inputs_may_be_unaligned_or_strided_and_outputs_are_the_callers():
 @pytest.mark.skipif(sys.platform != "linux", reason="reads /proc")
 def test_affinity_memory_idleness_and_fork():
     script = """
-        import os, sys, time
+        import os, signal, sys, time
         sys.modules["torch"] = None
         import numpy as np, quantir
         from native.test_process import X, layers, model
@@ -80,8 +80,10 @@ def test_affinity_memory_idleness_and_fork():
         assert is_idle
 
         if not (child := os.fork()):
+            signal.alarm(30)
             sys.exit(0 if (run(X)[0] == expected).all() else 1)
         assert os.waitpid(child, 0)[1] == 0
+        assert (run(X)[0] == expected).all() and os.sched_getaffinity(0) == cpus
     """
     environment = os.environ | {"PYTHONPATH": os.path.dirname(os.path.dirname(__file__))}
     subprocess.run([sys.executable, "-c", textwrap.dedent(script)], env=environment, check=True, timeout=300)
