@@ -13,9 +13,11 @@ from ...dialects.nn.build import array_of
 from ...dialects.tensors import info
 from . import kernels
 from .group import Group, copy_formula
-from .isa import INT64, Isa
+from .isa import INT64, UINT8, Isa
 from .kernel import Call
+from .kernels.conv import Conv
 from .kernels.rows import Map
+from .kernels.winograd import Winograd
 from .views import View
 
 VIEW_OPS = (nn.ReshapeOp, nn.TransposeOp, nn.SliceOp, nn.BroadcastOp)
@@ -53,6 +55,17 @@ class Lowering:
             self._lower(op)
         for value, output in zip(end.operands, self.outputs, strict=True):
             self._copy(self._view(value), output, end)
+        self._link_weights()
+
+    def _link_weights(self) -> None:
+        """Tell each layer where the next one's weights are, and how far apart the threads start in them."""
+        calls = [step.call for step in self.steps if step.call]
+        layers = [(call, call.kernel.schedule) for call in calls if isinstance(call.kernel, Conv | Winograd)]
+        for (call, _), (following, schedule) in zip(layers, layers[1:] + layers[:1], strict=True):
+            weights = following.arguments["weights"]
+            share = weights.buffer.size // self.threads if schedule.by_panels else 0
+            call.arguments["upcoming"] = View(weights.buffer, UINT8, (), ())
+            call.arguments["upcoming_share"] = View.of(np.array(share))
 
     @staticmethod
     def _new(value: SSAValue, port: int | None = None) -> View:

@@ -7,8 +7,8 @@ import numpy as np
 
 from ...dialects.tensors import Array
 from .kernel import ceil_div
+from .slabs import in_huge_pages
 from .tiles import Tile
-from .views import aligned_empty
 
 _IN_USE: WeakValueDictionary[object, Array] = WeakValueDictionary()
 
@@ -25,7 +25,7 @@ def pack(tile: Tile, weights: Array, bias: Array | None) -> Array:
         weights = np.pad(weights, [(0, 0), (0, more[0]), (0, 0), (0, more[1])])
     # Moving whole lanes is several times faster than moving their bytes.
     lanes = np.ascontiguousarray(weights, dot.weight).view(dot.accumulator)
-    packed = aligned_empty((groups * panels, 1 + runs * steps, tile.width), dot.accumulator)
+    packed = np.empty((groups * panels, 1 + runs * steps, tile.width), dot.accumulator)
     packed[:, 1:] = lanes.reshape(groups * panels, tile.width, runs * steps).swapaxes(1, 2)
     packed[:, 0] = (
         0 if bias is None else np.pad(bias.reshape(groups, -1), [(0, 0), (0, more[0])]).reshape(-1, tile.width)
@@ -37,5 +37,7 @@ def _shared(packed: Array) -> Array:
     """An equal array that is in use already, so that a model compiled for many shapes holds its weights once."""
     data = packed.reshape(-1).view(np.uint32)
     key = packed.shape, packed.dtype, zlib.crc32(data[:: len(data) // 1024 + 1].tobytes())
-    known = _IN_USE.setdefault(key, packed)
-    return known if known is packed or np.array_equal(known.reshape(-1).view(np.uint32), data) else packed
+    known = _IN_USE.get(key)
+    if known is None or not np.array_equal(known.reshape(-1).view(np.uint32), data):
+        known = _IN_USE[key] = in_huge_pages(packed)
+    return known

@@ -87,7 +87,9 @@ def _requantize(
 def _qadd(op: quant.QAddOp, *operands: SSAValue) -> Operand | None:
     sides = operands[:3], operands[3:6]
     if op.arithmetic == "float32":
-        return saturate(op, nn.AddOp(*(_float_term(x, own, zero, op.scale) for x, own, zero in sides)), op.zero_point, op.ties)
+        return saturate(
+            op, nn.AddOp(*(_float_term(x, own, zero, op.scale) for x, own, zero in sides)), op.zero_point, op.ties
+        )
     if (found := ratios(op.lhs_scale, op.rhs_scale, op.scale)) is None:
         return None
     terms = (

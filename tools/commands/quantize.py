@@ -70,7 +70,8 @@ def command(
     # The options for pictures are an error only if neither set has any.
     pictured = [path for path in (calib, eval) if path and holds_pictures(path)] or [calib, eval]
     calibration, evaluation = (
-        batches(data(path) if path in pictured else path, graph.main(module)) if path else None for path in (calib, eval)
+        batches(data(path) if path in pictured else path, graph.main(module)) if path else None
+        for path in (calib, eval)
     )
     source = calibration
     if stats or save_stats:

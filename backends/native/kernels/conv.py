@@ -107,6 +107,7 @@ class Conv(Kernel):
             with loop(first_panel, stop_panel) as panel:
                 group, own_panel = divide(panel, panels_a_group) if self.groups > 1 else (0, panel)
                 stored = bias = frame["weights"].at(panel * ((1 + self._steps) * tile.step_size))
+                following = schedule.next_panel(frame, panel, (1 + self._steps) * tile.step_size, image, first)
                 if guard:
                     watch, centring = guard
                     with when(watch.is_crowded):
@@ -116,7 +117,6 @@ class Conv(Kernel):
                     totals, weights = Accumulators(tile, bias), bias.at(tile.step_size)
                     with _nest(self.runs) as (step, offset):
                         totals.step(rows, offset, weights.at(step * tile.step_size))
-                        following = stored.at((1 + self._steps) * tile.step_size)
                         schedule.prefetch(tile, following, index * self._steps + step)
                     if guard:
                         watch, centring = guard
