@@ -1,5 +1,6 @@
 """The mean and covariance of the vectors that a layer's weights multiply."""
 
+import mmap
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -34,9 +35,13 @@ class Covariance:
 
     def flush(self) -> None:
         if self.waiting:
-            vectors, self.waiting = np.concatenate(self.waiting, 1), []
-            mean = vectors.mean(1, keepdims=True)
-            self._add_products(np.concatenate([vectors - mean, self._move_mean(vectors.shape[1], mean)], 1))
+            groups, _, length = self.waiting[0].shape
+            rows = np.empty((groups, sum(part.shape[1] for part in self.waiting) + 1, length), np.float32)
+            vectors, self.waiting = np.concatenate(self.waiting, 1, out=rows[:, 1:]), []
+            mean = np.full((1, vectors.shape[1]), 1 / vectors.shape[1], np.float32) @ vectors
+            vectors -= mean
+            rows[:, :1] = self._move_mean(vectors.shape[1], mean)
+            self._add_products(rows)
 
     def merge(self, other: "Covariance") -> None:
         self._add_products(self._move_mean(other.count, other.mean))
@@ -52,10 +57,11 @@ class Covariance:
     def _add_products(self, vectors: Array) -> None:
         for index, start in enumerate(range(0, vectors.shape[2], STRIP)):
             products = vectors[:, :, start : start + STRIP].mT @ vectors[:, :, : start + STRIP]
-            if index < len(self.strips):
-                self.strips[index] += products
-            else:
-                self.strips.append(products)
+            if index == len(self.strips):
+                # Not from the heap, where the temporaries around it would keep its memory from ever going back.
+                pages = mmap.mmap(-1, products.nbytes, access=mmap.ACCESS_COPY)
+                self.strips.append(np.frombuffer(pages, np.float32).reshape(products.shape))
+            self.strips[index] += products
 
     def matrix(self) -> Array:
         """The sums of centred products, [groups, length, length]."""
@@ -68,12 +74,15 @@ class Covariance:
 
 
 def sample_vectors(x: Array, window: list[nn.WindowAxis], groups: int, random: np.random.Generator) -> Array:
-    """Some of the patches of a channels-last tensor, as [groups, count, taps * channels]. Short ones are cheaper."""
+    """Some of the patches of a channels-last tensor, as [groups, count, taps * channels].
+
+    Long ones cost more, and the shortest need few.
+    """
     length = np.prod([axis.kernel for axis in window], dtype=int) * x.shape[-1] // groups
     sizes = x.shape[1:-1] if window else ()
     x = x.reshape(-1, *sizes, x.shape[-1])
     shape = [len(x), *(int(axis.positions(size)) for axis, size in zip(window, sizes, strict=True))]  # pyright: ignore
-    total, wanted = int(np.prod(shape)), int(np.clip(2**27 // (groups * length**2), 64, 192))
+    total, wanted = int(np.prod(shape)), int(np.clip(min(2**27 // (groups * length**2), 8 * length), 64, 192))
     places = np.unravel_index(
         random.choice(total, min(total, wanted * (len(x) if window else 1)), replace=False), shape
     )
