@@ -17,7 +17,7 @@ def blocks(page):
     return re.findall(r"^```(python|sh)\n(.*?)^```", (ROOT / page).read_text(), re.MULTILINE | re.DOTALL)
 
 
-@pytest.mark.parametrize("page", filter(blocks, PAGES))
+@pytest.mark.parametrize("page", list(filter(blocks, PAGES)))
 def test_examples_run(page, tmp_path):
     shutil.copytree(ROOT / "examples" / "digits", tmp_path, dirs_exist_ok=True)
     shutil.copytree(ROOT / "tests" / "data", tmp_path / "data")
