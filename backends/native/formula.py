@@ -10,7 +10,7 @@ from ...dialects import cpu
 from ...dialects.tensors import DType
 from . import elementwise
 from .code import Index, Value, concat, constant, maximum, minimum, select, when
-from .isa import INT64
+from .isa import CACHE_LINE, INT64
 from .kernel import Frame
 from .views import Access
 
@@ -83,6 +83,14 @@ class Evaluator:
             self.store(
                 store, self.value(store.node, known, row, column, accumulator.lanes), row, column, accumulator.lanes
             )
+
+    def prefetch(self, row: Index, column: Index, lanes: int) -> None:
+        """Ask early for these columns of every operand and result: another core's cache may hold them."""
+        for part in (*self.formula.nodes, *self.formula.stores):
+            if isinstance(part, Load | Store) and part.access.column == 1 and part.access.varies_by_row:
+                memory = self.frame[part.argument].at(part.access.offset(row, column))
+                for lane in range(0, lanes, CACHE_LINE // memory.dtype.itemsize):
+                    memory.prefetch(lane, to_write=isinstance(part, Store))
 
     def store(self, store: Store, value: Value, row: Index, column: Index, lanes: int) -> None:
         self.frame[store.argument].store(store.access.offset(row, column), value.splat(lanes), store.access.column)

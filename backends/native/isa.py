@@ -15,6 +15,7 @@ from .code import Value, constant, fma, intrinsic
 from .code.tir import tvm
 
 INT8, UINT8, INT16, INT32, INT64, FLOAT32 = map(np.dtype, ("int8", "uint8", "int16", "int32", "int64", "float32"))
+CACHE_LINE = 64
 
 
 @dataclass(frozen=True)
@@ -101,7 +102,7 @@ class Isa:
 def _vnni(name: str, bits: int, registers: int, cpu: str, features: tuple[str, ...]) -> Isa:
     bytes = Dot(UINT8, INT8, INT32, _instruction(f"llvm.x86.avx512.vpdpbusd.{bits}"))
     words = Dot(INT16, INT16, INT32, _instruction(f"llvm.x86.avx512.vpdpwssd.{bits}"))
-    return Isa(name, bits // 8, registers, bytes, words, cpu, features, "x86_64")
+    return Isa(name, bits // 8, registers, bytes, words, cpu, (*features, "prfchw"), "x86_64")
 
 
 _AVX2 = ("avx2", "fma", "f16c", "bmi2")

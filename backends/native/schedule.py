@@ -7,13 +7,13 @@ from dataclasses import dataclass
 from typing import Self
 
 from .code import Index, Memory, Value, loop, maximum, minimum, otherwise, select, when
+from .isa import CACHE_LINE
 from .kernel import Frame, ceil_div
 from .tiles import Tile
 
 BAND_BYTES = 160 * 1024
 """A third of a small second-level cache, which a panel and the results need as well."""
 CACHED_WEIGHT_BYTES = 192 * 1024
-CACHE_LINE = 64
 
 
 @dataclass(frozen=True)

@@ -117,8 +117,12 @@ class Access(NamedTuple):
         return Access(tuple(rows), strides[-1] if strides else 0)
 
     @property
+    def varies_by_row(self) -> bool:
+        return any(stride for _, stride in self.rows)
+
+    @property
     def is_scalar(self) -> bool:
-        return not self.column and not any(stride for _, stride in self.rows)
+        return not self.column and not self.varies_by_row
 
     def offset(self, row: Index, column: Index = 0) -> Index:
         offset, inner = column * self.column if self.column else 0, 1

@@ -60,9 +60,9 @@ class Memory:
         data = value.cast(np.uint8) if self.dtype.kind == "b" else value.view(np.uint8)
         STATEMENTS.get().append(tirx.BufferStore(self.buffer, data.expr, [self._bytes(index, data.lanes)]))
 
-    def prefetch(self, index: Index) -> None:
-        """Start loading into the second-level cache. Any address is safe."""
-        effect("llvm.prefetch", pointer(self.address + self._byte(index)), 0, 2, 1)
+    def prefetch(self, index: Index, to_write: bool = False) -> None:
+        """Start loading into the second-level cache, or taking the line from other cores. Any address is safe."""
+        effect("llvm.prefetch", pointer(self.address + self._byte(index)), int(to_write), 2, 1)
 
     def _byte(self, index: Index) -> Index:
         scaled = index * self.dtype.itemsize if self.dtype.itemsize > 1 else index

@@ -115,6 +115,10 @@ class Conv(Kernel):
                     bias = centring.panel.unless(~watch.is_crowded, stored)
                 with self._tiles(band.at(group * self.group_channels), first, stop) as (index, pixels, rows):
                     totals, weights = Accumulators(tile, bias), bias.at(tile.step_size)
+                    column = group * columns + own_panel * tile.width
+                    if schedule.by_panels:  # the kernels around this one likely divide the same tensors by rows
+                        for pixel in pixels:
+                            evaluator.prefetch(image * schedule.rows + pixel, column, tile.width)
                     with _nest(self.runs) as (step, offset):
                         totals.step(rows, offset, weights.at(step * tile.step_size))
                         schedule.prefetch(tile, following, index * self._steps + step)
@@ -126,7 +130,6 @@ class Conv(Kernel):
                             watch.mend(totals, rows, index, weights)
                     for lanes in widths(constant(own_panel), panels_a_group, tile.width, columns):
                         for row, pixel in enumerate(pixels):
-                            column = group * columns + own_panel * tile.width
                             evaluator.finish(totals.row(row)[:lanes], image * schedule.rows + pixel, column)
 
     @property

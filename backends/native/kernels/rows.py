@@ -81,6 +81,8 @@ class Rows(Kernel):
                 totals = {index: Total(dict(node.params)["kind"], node.dtype, lanes) for index, node in ending.items()}
                 earlier = {index: memory for index, memory in scratch.items() if sweep[index] < current}
                 for column, count in vectors_of(formula.columns, lanes):
+                    if current == 1:  # the first sweep is busy loading this row
+                        evaluator.prefetch(row + 1, column, count)
                     known = uniform | {index: memory.load(column, count) for index, memory in earlier.items()}
                     for store in stores:
                         if store.access.column:
