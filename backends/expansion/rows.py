@@ -5,6 +5,7 @@ import math
 import numpy as np
 
 from ...dialects import nn, quant
+from ...dialects.nn import build
 from ..reference.softmax import LEAST_TOTAL, STEP_BITS, tables
 from .driver import expands
 from .floats import merge_heads, split_heads
@@ -57,5 +58,6 @@ def _qattention(op: quant.QAttentionOp, *operands: Term) -> Term:
         power = power * fraction + coefficient
     weights = power.cast(np.int32) >> whole.apply(nn.NegOp).cast(np.int32)
     total = weights.reduce("sum", 3).maximum(1).cast(np.float32)
-    mixed = ((weights + 64) >> 7).cast(np.int16).apply(quant.QMatmulOp, value, zero)
+    dither = Term(op.dither(key.shape[2])).apply(build.narrow, 0, 0, key.shape[2]).cast(np.int32)
+    mixed = ((weights + dither) >> 7).cast(np.int16).apply(quant.QMatmulOp, value, zero)
     return merge_heads(mixed.cast(np.float32) * (total.like(128) / total))

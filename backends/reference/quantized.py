@@ -126,4 +126,5 @@ def _qattention(op: quant.QAttentionOp, *operands: Array) -> Array:
     power = np.polyval(np.array(op.CUBIC, np.float32), exponent - whole)
     weights = power.astype(np.int32) >> -whole.astype(np.int32)
     total = np.maximum(weights.sum(-1, keepdims=True), 1).astype(np.float32)
-    return merge_heads(matmul((weights + 64) >> 7, value).astype(np.float32) * (np.float32(128) / total))
+    rounded = (weights + op.dither(weights.shape[-1])) >> 7
+    return merge_heads(matmul(rounded, value).astype(np.float32) * (np.float32(128) / total))

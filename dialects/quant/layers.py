@@ -7,11 +7,11 @@ from xdsl.irdl import operand_def, opt_operand_def
 
 from .. import params
 from ..base import TensorOp, tensor_op
-from ..dims import Shape
+from ..dims import Dim, Shape
 from ..nn.products import AttentionLikeOp, MatmulLikeOp
 from ..nn.reductions import reduced_shape
 from ..nn.windows import ConvLikeOp, PoolOp, TransposedOp
-from ..tensors import Tensor, require, require_broadcasts_to, require_kind
+from ..tensors import Array, Tensor, require, require_broadcasts_to, require_kind
 from .conversions import FLOAT32, RescalingOp, require_mapping
 
 
@@ -120,10 +120,11 @@ class QAttentionOp(AttentionLikeOp):
         s = float32(query @ key^T) * scale + mask
         t = max((s - max(s)) * log2(e), -30), or -30 if that is NaN
         e = floor(2^floor(t) * 255 * 2^7 * P(t - floor(t))), where P is a cubic for 2^x
-        p = (e + 64) >> 7, which has 8 bits
+        p = (e + r) >> 7, which has 8 bits; r is 64 for the first 64 keys, and then 79 j mod 128 for key j
         result = float32(p @ value) * (128 / float32(max(sum(e), 1)))
 
-    The divisor is the sum of the unrounded weights, which is more accurate than that of p.
+    The divisor is the sum of the unrounded weights, which is more accurate than that of p. In a long row, many
+    small weights can together outweigh the largest. Rounding to nearest would drop them all; r keeps their share.
     """
 
     name = "quant.qattention"
@@ -134,6 +135,12 @@ class QAttentionOp(AttentionLikeOp):
     """255 * 2^7 * P for Horner's rule, highest power first. Within 9e-5 of 2^x, and exact at 0."""
     MOST_KEYS: ClassVar[int] = 2**16
     """Up to here, both sums fit int32."""
+
+    @classmethod
+    def dither(cls, keys: Dim) -> Array:
+        """r, as uint8, for at least so many keys."""
+        places = np.arange(keys if isinstance(keys, int) else cls.MOST_KEYS)
+        return np.where(places < 64, 64, 79 * places % 128).astype(np.uint8)
 
     def infer(self, query: Tensor, key: Tensor, value: Tensor, scale: Tensor, mask: Tensor | None = None) -> Tensor:
         shape = self.attended_shape(query, key, value, mask)

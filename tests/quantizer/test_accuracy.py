@@ -131,3 +131,20 @@ def test_simulation_is_what_is_realized(preset):
     )
     assert not ops(simulated, "quant.qmatmul")
     assert score(simulated, realized, inputs) > score(module, realized, inputs) + 2
+
+
+@pytest.mark.parametrize("options", [{}, {"integer_only": True}, {"target": "ascend"}])
+def test_attention_keeps_many_small_weights(options):
+    """Each of 599 keys weighs under half a step beside the first, and together they weigh nearly as much."""
+
+    def samples(seed):
+        value = normal(8, 600, 8, seed=seed) / 8 + np.float32(1)
+        value[:, 0] = -1
+        return {"query": normal(8, 4, 8, seed=seed) / 4, "key": normal(8, 600, 8, seed=seed + 9) / 4, "value": value}
+
+    mask = np.where(np.arange(600) == 0, 0, -np.log(800)).astype(np.float32).reshape(1, 1, 1, -1)
+    module = model(
+        lambda _, *x: nn.AttentionOp(*x, mask, heads=1, scale=0.3), query=(8, 4, 8), key=(8, 600, 8), value=(8, 600, 8)
+    )
+    found = run(quantir.quantize(module, samples(0), QConfig(warn_sqnr=0, **options)), samples(1))
+    assert np.abs(found - run(module, samples(1))).max() < 0.1

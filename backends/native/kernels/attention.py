@@ -39,7 +39,8 @@ def plan(group: Group, op: nn.AttentionOp | quant.QAttentionOp) -> Call:
     schedule = Schedule.choose(tile, group.threads, batch * op.heads, rows, 1, 1, 0)
     strides = tuple(view.strides for view in (query, key, value, *mask.values()))
     kernel = Attention(scores, values, schedule, op.heads, strides, group.formula())
-    return group.call(kernel, query=query, key=key, value=value, scale=scale, **mask)
+    dither = {} if is_float else {"dither": quant.QAttentionOp.dither(keys).astype(INT32)}
+    return group.call(kernel, query=query, key=key, value=value, scale=scale, **mask, **dither)
 
 
 @dataclass(frozen=True)
@@ -88,7 +89,7 @@ class Attention(Kernel):
                     factors.store(row, self._score(frame, products.at(row * row_size), batch, head, token(row)))
                 with loop(height) as row:
                     own = products.at(row * row_size).view(FLOAT32)
-                    factors.store(row, self._weigh(own, factors.load(row), weights.at(row * row_size)))
+                    factors.store(row, self._weigh(frame, own, factors.load(row), weights.at(row * row_size)))
                 with loop(values.panels) as panel:
                     rows = [weights.at(row * row_size) for row in range(height)]
                     totals = values.multiply(rows, packed_values.at(panel * values.panel_size))
@@ -114,7 +115,7 @@ class Attention(Kernel):
             greatest.add(scores)
         return greatest.result()
 
-    def _weigh(self, scores: Memory, greatest: Value, weights: Memory) -> Value:
+    def _weigh(self, frame: Frame, scores: Memory, greatest: Value, weights: Memory) -> Value:
         """Turn a row of scores into weights, and return the factor that normalizes them."""
         is_float = weights.dtype == FLOAT32
         total = Total("sum", FLOAT32 if is_float else INT32, self._lanes)
@@ -123,7 +124,7 @@ class Attention(Kernel):
             below = scores.load(column, lanes) - greatest
             weight = functions.exp(below) if is_float else _integer_weight(below)
             total.add(weight)
-            rounded = weight if is_float else (weight + 64) >> 7
+            rounded = weight if is_float else (weight + frame["dither"].load(column, lanes)) >> 7
             weights.store(
                 column,
                 convert(rounded.cast(UINT8), weights.dtype)

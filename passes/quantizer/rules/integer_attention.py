@@ -37,6 +37,11 @@ def _products(op: nn.AttentionOp, query: Integer, key: Integer) -> Operand:
     return quant.QMatmulOp(_heads(op, query), _heads(op, key), np.int8(0), transpose_rhs=True)
 
 
+def _dither(op: nn.AttentionOp, dtype: str) -> SSAValue:
+    keys = info(op.key).shape[1]
+    return build.cast(build.narrow(quant.QAttentionOp.dither(keys), 0, 0, keys), dtype)
+
+
 def attention_by_matmuls(op: nn.AttentionOp, query: Integer, key: Integer, value: Integer, scales: Array) -> SSAValue:
     """What `quant.qattention` gives, from two integer matmuls with float steps between them."""
     one = np.float32(1)
@@ -44,7 +49,8 @@ def attention_by_matmuls(op: nn.AttentionOp, query: Integer, key: Integer, value
     if op.mask:  # finite, so that a row that is all hidden gives no NaN
         scores = nn.AddOp(scores, nn.ClipOp(build.cast(op.mask, np.float32), min=-1e30))
     weights = nn.MulOp(nn.ExpOp(nn.SubOp(scores, build.reduce(scores, "max", [3], keepdims=True))), 255 * one)
-    steps = quant.QuantizeOp(weights, one, np.int8(-128), dtype="int8", ties="even")
+    nudge = nn.DivOp(nn.SubOp(_dither(op, "float32"), 63.5 * one), 2**FRACTION_BITS * one)
+    steps = quant.QuantizeOp(nn.AddOp(weights, nudge), one, np.int8(-128), dtype="int8", ties="even")
     mixed = quant.DequantizeOp(quant.QMatmulOp(steps, _heads(op, value), np.int8(-128)), one, np.int32(0))
     return _merged(op, nn.DivOp(mixed, build.reduce(weights, "sum", [3], keepdims=True)))
 
@@ -59,8 +65,9 @@ def integer_attention(
     index = build.cast(nn.ClipOp(below, max=255), np.uint8)
     table = np.rint(255 * 2**FRACTION_BITS * np.exp(-SCORES.scale * np.arange(256.0)))
     table[-1] = 0  # where masked keys land
-    weights = quant.LookupOp(index, np.rint(table / 2**FRACTION_BITS).astype(np.uint8))
-    total = build.reduce(quant.LookupOp(index, table.astype(np.int32)), "sum", [3], keepdims=True)
+    fine = quant.LookupOp(index, table.astype(np.int32))
+    weights = build.cast(nn.ShiftRightOp(nn.AddOp(fine, _dither(op, "int32")), np.int32(FRACTION_BITS)), np.uint8)
+    total = build.reduce(fine, "sum", [3], keepdims=True)
     keys = info(op.key).shape[1]
     mixed = quant.QMatmulOp(
         weights, _heads(op, value), np.uint8(0), dtype="int32" if isinstance(keys, int) else "int64"
