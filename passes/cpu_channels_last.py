@@ -3,19 +3,21 @@
 conv(x)                     ->  to_first(conv(to_last(x)) {channels_last})
 relu(to_first(y))           ->  to_first(relu(y))
 to_last(to_first(y))        ->  y
+group_norm(to_first(y))     ->  to_first((y - mean) * rsqrt(variance))
 """
 
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, ClassVar
 
+import numpy as np
 from xdsl.context import Context
 from xdsl.dialects.builtin import ModuleOp
 from xdsl.ir import SSAValue
 from xdsl.passes import ModulePass
 
 from ..dialects import graph, nn, quant
-from ..dialects.base import Operand, TensorOp
+from ..dialects.base import Operand, TensorOp, as_value
 from ..dialects.nn import build
 from ..dialects.tensors import info
 
@@ -54,6 +56,42 @@ def on_channels_last(op: TensorOp, axes: list[int]) -> TensorOp | None:
     return op.rebuilt(*(transposed(value, axes) for value in op.operands[:moved]), *op.operands[moved:], **changes)
 
 
+def group_norm(x: SSAValue, groups: int, epsilon: float) -> Operand:
+    """A channels-last tensor, standardized in each group of its channels."""
+    shape = info(x).shape
+
+    def mean(values: Operand) -> SSAValue:
+        # One axis at a time, so that sums stay short and threads can share the rows.
+        for axis in reversed(range(1, len(shape) - 1)):
+            values = build.reduce(values, "mean", [axis], keepdims=True)
+        grouped = build.reshape(values, [shape[0], groups, -1])
+        means = build.broadcast_to(build.reduce(grouped, "mean", [2], keepdims=True), info(grouped).shape)
+        return build.reshape(means, build.shape_of(values))
+
+    centre = mean(x)
+    deviation = nn.SubOp(x, centre)
+    factor = nn.RsqrtOp(nn.AddOp(mean(nn.MulOp(deviation, deviation)), build.like(epsilon, x)))
+    return nn.MulOp(factor, nn.SubOp(x, centre))  # subtracting again is quicker than storing the deviation
+
+
+def _behind_reshapes(value: SSAValue) -> SSAValue:
+    while isinstance(value.owner, nn.ReshapeOp):
+        value = value.owner.input
+    return value
+
+
+def _as_group_norm(op: nn.LayerNormOp, source: SSAValue) -> Operand | None:
+    """Frontends spell group and instance norms as a layer norm of [images, groups, all the rest]."""
+    rows, tensor = info(op.operands[0]), info(source)
+    if not (tensor.is_static and rows.rank == 3 and tensor.dtype == np.float32 and all(tensor.sizes)):
+        return None
+    (images, groups, _), (scale, bias) = rows.sizes, map(build.array_of, op.operands[1:])
+    is_plain = scale is not None and bias is not None and (scale == 1).all() and not bias.any()
+    if not is_plain or images != tensor.sizes[0] or tensor.sizes[1] % groups:
+        return None
+    return group_norm(as_value(transposed(source, _to_last(source))), groups, op.epsilon)
+
+
 @dataclass(frozen=True)
 class CpuChannelsLast(ModulePass):
     """Move the channels of convolutions and pools to the last axis, and sink the transposes that this takes."""
@@ -78,6 +116,10 @@ class CpuChannelsLast(ModulePass):
             if op.channels_last:
                 return None
             return op.rebuilt(transposed(op.input, _to_last(op.input)), *op.operands[1:], channels_last=True)
+        if isinstance(op, nn.LayerNormOp | nn.ReshapeOp) and (source := _behind_reshapes(op.operands[0])) in restored:
+            if isinstance(op, nn.LayerNormOp):
+                return _as_group_norm(op, source)
+            return transposed(source, _to_last(source)) if info(source) == info(op.result) else None
         sources = [value for value in op.operands if value in restored]
         if not sources or isinstance(op, nn.OpaqueOp):
             return None

@@ -15,6 +15,10 @@ from .views import View
 POINT = nn.WindowAxis(1, 1, 1, 0, 0)
 
 
+def _reshaped(group: Group, source: View, shape: tuple[int, ...]) -> View:
+    return source.reshape(shape) or group.densify(source).as_dense(shape)
+
+
 @dataclass(frozen=True)
 class Layer:
     source: View
@@ -33,14 +37,15 @@ class Layer:
         bias, zero_point = (group.constants.get(getattr(op, name, None)) for name in ("bias", "zero_point"))  # pyright: ignore
         window, groups = (POINT, POINT), 1
         if isinstance(op, nn.ConvLikeOp):
+            if weights.ndim == 3:  # as a column, since bands are made of whole rows
+                source, weights = _reshaped(group, source, (*source.shape[:2], 1, source.shape[2])), weights[..., None]
             weights, groups = weights.transpose(0, 2, 3, 1), op.groups
-            vertical, horizontal = op.window(weights.shape[1:3])
+            vertical, horizontal, *_ = *op.window(info(op.operands[1]).shape[2:]), POINT
             window = vertical, horizontal
         else:
             weights = (weights if op.transpose_rhs else weights.T)[:, None, None]
         if window == (POINT, POINT):
-            column = (1, math.prod(source.shape[:-1]), 1, source.shape[-1])
-            source = source.reshape(column) or group.densify(source).as_dense(column)
+            source = _reshaped(group, source, (1, math.prod(source.shape[:-1]), 1, source.shape[-1]))
         zero_point = np.zeros((), np.int64) if zero_point is None else zero_point.squeeze()
         return Layer(stageable(group, source), weights, bias, zero_point, window, groups, info(op.result).dtype)
 

@@ -11,15 +11,15 @@ from ...dialects.nn.build import (
     array_of,
     broadcast_to,
     cast,
+    concat,
     narrow,
     reduce,
     reshape,
     shape_of,
-    squeeze,
     transpose,
     unsqueeze,
 )
-from ...dialects.tensors import info
+from ...dialects.tensors import Array, info
 from .quantized import centred
 from .registry import expands
 
@@ -45,18 +45,36 @@ def _matmul(op: nn.MatmulOp | quant.QMatmulOp, lhs: SSAValue, rhs: SSAValue, *_:
     return total if op.bias is None else nn.AddOp(total, op.bias)
 
 
+def _conv_by_slices(op: nn.ConvLikeOp, weights: Array) -> Operand | None:
+    """With one axis fewer: each place on the first axis is an image, whose channels hold the slices of its window."""
+    x, (first, *others), (images, places, *_) = op.input, op.window(weights.shape[2:]), info(op.result).sizes
+    *sizes, channels = info(x).sizes[2:]
+    zero = array_of(op.zero_point) if isinstance(op, quant.QConvOp) else np.zeros(())
+    if zero is None or (zero.astype(info(x).dtype) != zero).any():
+        return None
+    zero = np.broadcast_to(zero.ravel(), channels).astype(info(x).dtype)
+    before, after = ([broadcast_to(zero, [images, n, *sizes, channels])] * (n > 0) for n in (first.before, first.after))
+    padded = reshape(concat([*before, x, *after], 1), [images, -1, *sizes, op.groups, channels // op.groups])
+    slices = [narrow(padded, 1, tap * first.dilation, places, first.stride) for tap in range(first.kernel)]
+    operands: list[Operand] = [
+        reshape(concat(slices, -1), [images * places, *sizes, -1]),
+        weights.swapaxes(1, 2).reshape(len(weights), -1, *weights.shape[3:]),
+    ]
+    if isinstance(op, quant.QConvOp):
+        operands.append(np.tile(zero.reshape(op.groups, -1), first.kernel).ravel())
+    _, strides, dilations, befores, afters = zip(*others, strict=True)
+    conv = op.rebuilt(
+        *operands, *op.operands[len(operands) :], strides=strides, dilations=dilations, padding=befores + afters
+    )
+    return reshape(conv, info(op.result).shape)
+
+
 @expands(nn.ConvOp, quant.QConvOp)
 def _conv(op: nn.ConvLikeOp, x: SSAValue, weight: SSAValue, *others: SSAValue) -> Operand | None:
     if not op.channels_last or (weights := array_of(weight)) is None:
         return None
-    if weights.ndim == 3:
-        (axis,) = op.window(weights.shape[2:])
-        window = {
-            "strides": [1, axis.stride],
-            "dilations": [1, axis.dilation],
-            "padding": [0, axis.before, 0, axis.after],
-        }
-        return squeeze(op.rebuilt(unsqueeze(x, [1]), weights[:, :, None], *others, **window), [1])
+    if weights.ndim > 4:
+        return _conv_by_slices(op, weights)
     outputs, inputs = len(weights) // op.groups, weights.shape[1]
     if op.groups == 1 or outputs == inputs == 1 or 2 * outputs > LEAST_GROUP_OUTPUTS:
         return None

@@ -4,6 +4,7 @@ from support.native import ISAS, bell_weights, check, random
 
 from quantir.dialects import nn, quant
 from quantir.dialects.nn import build
+from quantir.frontends.lowering.norms import group_norm
 
 every_isa = pytest.mark.parametrize("isa", ISAS)
 
@@ -18,6 +19,13 @@ CONVS = {
     "depthwise": ((2, 40, 9, 13), (40, 1, 3, 3), {"groups": 40, "padding": [1, 1, 1, 1]}),
     "strided depthwise": ((1, 21, 12, 11), (21, 1, 5, 5), {"groups": 21, "strides": [2, 2], "padding": [2, 2, 2, 2]}),
     "one axis": ((2, 5, 17), (7, 5, 4), {"strides": [2], "padding": [1, 3]}),
+    "depthwise on one axis": ((2, 20, 31), (20, 1, 7), {"groups": 20, "dilations": [2], "padding": [6, 5]}),
+    "three axes": (
+        (2, 6, 7, 5, 6),
+        (10, 3, 3, 2, 3),
+        {"groups": 2, "strides": [2, 1, 2], "dilations": [2, 1, 1], "padding": [1, 0, 1, 2, 1, 0]},
+    ),
+    "depthwise on three axes": ((1, 8, 4, 5, 5), (8, 1, 2, 3, 3), {"groups": 8}),
 }
 
 
@@ -147,6 +155,28 @@ def attention_inputs(dtype):
 def test_integer_attention_gives_the_reference_bits(isa):
     scale = np.array([1e-4, 3e-4, 1e-2], np.float32)
     check(lambda q, k, v, mask: quant.QAttentionOp(q, k, v, scale, mask, heads=3), *attention_inputs("int8"), isa=isa)
+
+
+@every_isa
+def test_integer_attention_over_many_keys(isa):
+    inputs = [random(seed, (1, tokens, 16), "int8") for seed, tokens in enumerate((3, 213, 213))]
+    check(lambda *x: quant.QAttentionOp(*x, np.array([1e-4], np.float32), heads=1), *inputs, isa=isa)
+
+
+@pytest.mark.parametrize("shape, groups", [((2, 12, 50), 12), ((2, 12, 7, 9), 3), ((1, 12, 7, 9), 1)])
+def test_a_group_norm_keeps_the_channels_last(shape, groups):
+    def function(x):
+        features = nn.ConvOp(x, random(1, (12, 12, *[2] * (len(shape) - 2)), "f"), np.full(12, 30, np.float32)).result
+        return group_norm(features, None, None, groups, 1e-5)
+
+    assert "Pool" in check(function, random(0, shape, "f"), tolerance=1e-5)
+
+
+def test_a_conv_on_one_axis_has_an_epilogue():
+    def function(x):
+        return nn.ReluOp(nn.ConvOp(x, random(1, (16, 8, 3), "f"), channels_last=True))
+
+    assert check(function, random(0, (2, 40, 8), "f"), tolerance=1e-5) == ["Conv"]
 
 
 def test_float_attention():

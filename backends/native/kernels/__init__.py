@@ -39,7 +39,7 @@ def is_bare(op: nn.MatmulOp | quant.QMatmulOp) -> bool:
 
 
 def _accepts_conv(op: nn.ConvLikeOp) -> bool:
-    return op.channels_last and info(op.input).rank == 4 and _has_constant_weights(op) and _accumulates(op)
+    return op.channels_last and info(op.input).rank <= 4 and _has_constant_weights(op) and _accumulates(op)
 
 
 def _accumulates(op: Operation) -> bool:
