@@ -20,10 +20,12 @@ def _round(layer: Layer, covariance: Covariance, config: QConfig) -> None:
     groups, outputs, inputs, taps = layer.filters.shape
     scales, spread = layer.scales[:, None, :], np.tile(layer.spread, taps).astype(np.float32)
     matrix = covariance.matrix()
+    spread = spread.reshape(matrix.shape[:2])
     matrix /= spread[:, :, None]
     matrix /= spread[:, None, :]
     steps = np.divide(layer.filters.transpose(0, 3, 2, 1).reshape(groups, -1, outputs), scales, dtype=np.float32)
-    steps = round_with_feedback(steps, matrix, covariance.count, layer.simulation.max)
+    parts = steps.reshape(*matrix.shape[:2], outputs)
+    steps = round_with_feedback(parts, matrix, covariance.count, layer.simulation.max).reshape(steps.shape)
     steps *= scales
     mean = covariance.mean.reshape(groups, taps, inputs).mT if config.correct_bias else None
     layer.commit(np.ascontiguousarray(steps.reshape(groups, taps, inputs, outputs).transpose(0, 3, 2, 1)), mean)

@@ -79,6 +79,11 @@ def test_round_weights(groups):
     assert gain(module, smooth, "round_weights", nbit_weight=4) > 4
 
 
+def test_round_weights_of_a_long_filter():
+    smooth = normal(160, 9000) / 4 + normal(160, 1)
+    assert gain(layer(normal(16, 9000)), smooth, "round_weights", nbit_weight=4) > 4
+
+
 @pytest.mark.parametrize(("preset", "least"), [("default", 35), ("fast", 33), ("integer-only", 30)])
 def test_transformer(preset, least, backend):
     quantized, inputs = quantir.quantize(encoder(), sentences(96), preset), sentences(4, seed=1)

@@ -12,13 +12,19 @@ STRIP = 384
 """The lower triangle is kept as strips of so many rows, which halves both memory and work."""
 CHUNK = 256
 """Vectors wait until there are so many, as a product of fewer is bound by memory."""
-LONGEST = 8192
-"""Longer vectors would take too much memory."""
+LONGEST = 3072
+"""Longer vectors are cut into parts that count as unrelated. Few samples would not show how they relate anyway."""
+MOST_ENTRIES = 2**26
+"""Of all of one layer's matrices."""
+
+
+def part_length(length: int) -> int:
+    return next(part for part in range(min(length, LONGEST), 0, -1) if length % part == 0) if length else 0
 
 
 @dataclass
 class Covariance:
-    """Arrays have the layer's groups on their first axis."""
+    """Arrays have the parts of each of the layer's groups on their first axis."""
 
     count: int = 0
     mean: Array = field(default_factory=lambda: np.zeros((), np.float32))
@@ -74,7 +80,7 @@ class Covariance:
 
 
 def sample_vectors(x: Array, window: list[nn.WindowAxis], groups: int, random: np.random.Generator) -> Array:
-    """Some of the patches of a channels-last tensor, as [groups, count, taps * channels].
+    """Some of the patches of a channels-last tensor, as [groups * parts, count, a part of taps * channels].
 
     Long ones cost more, and the shortest need few.
     """
@@ -95,4 +101,5 @@ def sample_vectors(x: Array, window: list[nn.WindowAxis], groups: int, random: n
     patches = x[tuple(indices)]
     if not inside.all():
         patches[~inside] = 0
-    return patches.reshape(*patches.shape[:2], groups, -1).transpose(2, 0, 1, 3).reshape(groups, len(patches), -1)
+    by_group = patches.reshape(*patches.shape[:2], groups, -1).swapaxes(1, 2)
+    return by_group.reshape(len(patches), -1, part_length(int(length))).swapaxes(0, 1)

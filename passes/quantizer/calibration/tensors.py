@@ -11,7 +11,7 @@ from ....dialects import nn
 from ....dialects.tensors import info
 from ..marks import MARKS, tensor_ops, unmarked
 from ..weights import channel_axis, weight_simulation
-from .covariance import LONGEST
+from .covariance import MOST_ENTRIES, part_length
 
 
 def tensor_keys(function: FuncOp) -> dict[SSAValue, str]:
@@ -80,8 +80,8 @@ def window_of(op: Operation) -> list[nn.WindowAxis] | None:
     if not isinstance(op, nn.ConvOp | nn.MatmulOp) or not (weight := info(op.operands[1])).is_static:
         return None
     if isinstance(op, nn.MatmulOp):
-        return [] if weight.rank == 2 and weight.sizes[op.transpose_rhs] <= LONGEST else None
-    if op.groups * math.prod(weight.sizes[1:]) ** 2 > LONGEST**2:
+        return [] if weight.rank == 2 and _fits(1, weight.sizes[op.transpose_rhs]) else None
+    if not _fits(op.groups, math.prod(weight.sizes[1:])):
         return None
     # Padding that depends on the input's size is nearly even on both sides.
     return [
@@ -90,6 +90,10 @@ def window_of(op: Operation) -> list[nn.WindowAxis] | None:
         else axis._replace(before=axis.span // 2, after=axis.span // 2)
         for axis in op.window(weight.shape[2:])
     ]
+
+
+def _fits(groups: int, length: int) -> bool:
+    return groups * length * part_length(length) <= MOST_ENTRIES
 
 
 def covariance_key(op: Operation, keys: dict[SSAValue, str]) -> str:
