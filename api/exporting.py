@@ -32,7 +32,7 @@ FORMATS = {
 }
 
 
-def export(module: "ModuleOp", path: str | os.PathLike[str], to: str) -> None:
+def export(module: ModuleOp, path: str | os.PathLike[str], to: str) -> None:
     """Write the model in another toolchain's format. What that format cannot express exactly is an error."""
     if to not in FORMATS:
         raise QuantirError(f"there is no format '{to}'{suggest(to, FORMATS) or '; choose from ' + ', '.join(FORMATS)}")

@@ -5,7 +5,6 @@ import os
 import re
 from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import TypeAlias
 
 from xdsl.dialects.builtin import ModuleOp
 
@@ -15,7 +14,7 @@ from ..dialects.names import input_names, read_location
 from ..dialects.shapes import solve_sizes, specialize
 from ..frontends.binding import Binding, Params
 
-Shapes: TypeAlias = Mapping[str, Sequence[int]]
+type Shapes = Mapping[str, Sequence[int]]
 
 _BINARY_FRONTENDS = {".onnx": "onnx", ".pt2": "torch"}
 _PADDLE_SUFFIXES = (".pdmodel", ".pdiparams", ".json", "__model__")

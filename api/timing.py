@@ -24,7 +24,7 @@ class Latency(NamedTuple):
     calls: int
 
     @classmethod
-    def of(cls, seconds: list[float]) -> "Latency":
+    def of(cls, seconds: list[float]) -> Latency:
         median, low, high = (1e3 * np.percentile(seconds, (50, 10, 90))).tolist()
         return cls(median, low, high, len(seconds))
 

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 from functools import partial
-from typing import IO, TypeVar
+from typing import IO
 
 from xdsl.context import Context
 from xdsl.dialects.builtin import ModuleOp
@@ -11,8 +11,6 @@ from xdsl.universe import XDSL_UNIVERSE, Universe
 from xdsl.utils.frontend import Frontend
 
 from ..passes import get_all_passes
-
-Loader = TypeVar("Loader")
 
 
 @dataclass(frozen=True)
@@ -31,7 +29,7 @@ def _dialect(name: str) -> Dialect:
     return make_context().get_dialect(name)
 
 
-def _unclaimed(ours: dict[str, Loader], theirs: dict[str, Loader]) -> dict[str, Loader]:
+def _unclaimed[Loader](ours: dict[str, Loader], theirs: dict[str, Loader]) -> dict[str, Loader]:
     """A name that xDSL has too would stop `xdsl-opt` from starting, for everyone in the environment."""
     return {name: loader for name, loader in ours.items() if name not in theirs}
 

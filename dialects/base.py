@@ -7,22 +7,20 @@ The type may be left out of text that is written by hand.
 
 from collections.abc import Callable, Sequence
 from functools import cache
-from typing import Any, ClassVar, Self, TypeAlias, TypeVar, cast
+from typing import Any, ClassVar, Self, cast
 
 import numpy as np
 from xdsl.dialects.builtin import NameLoc, NoneType
-from xdsl.ir import Attribute, Dialect, Operation, OpResult, SSAValue, SSAValues
+from xdsl.ir import Attribute, Dialect, Operation, OpResult, SSAValue
 from xdsl.irdl import (
     IRDLOperation,
-    OptionalDef,
     OptPropertyDef,
-    VariadicDef,
     irdl_op_definition,
     result_def,
     traits_def,
 )
 from xdsl.irdl.constraints import AnyAttr
-from xdsl.irdl.operations import VarIRConstruct, irdl_op_arg_definition
+from xdsl.irdl.operations import Variadicity, VarIRConstruct, irdl_op_arg_definition
 from xdsl.parser import Parser
 from xdsl.printer import Printer
 from xdsl.traits import Pure
@@ -34,13 +32,11 @@ from .names import location, read_location
 from .params import Param
 from .tensors import Array, DimsAttr, Tensor, info, may_match, require, tensor_type
 
-Operand: TypeAlias = SSAValue | Operation | Array | np.generic
+type Operand = SSAValue | Operation | Array | np.generic
 """An op stands for its result, and an array for a new constant."""
 
-OPS: dict[str, type["TensorOp"]] = {}
+OPS: dict[str, type[TensorOp]] = {}
 """Every op that `tensor_op` has defined, by name, a user's own included."""
-
-OpType = TypeVar("OpType", bound="type[TensorOp]")
 
 
 class TensorOp(IRDLOperation):
@@ -58,7 +54,7 @@ class TensorOp(IRDLOperation):
         Operation.__init__(self, result_types=[_UNTYPED])
         self._assign(values)
         self._infer_type(given)
-        self.operands = given
+        self.set_operands(given)
 
     def infer(self, *operands: Any, **keywords: Any) -> Tensor:
         """The result's type, from one `Tensor` for each operand. Raises VerifyException if the op is invalid."""
@@ -97,7 +93,7 @@ class TensorOp(IRDLOperation):
         self._set_type(tensor_type(*self._inferred(operands)))
 
     def _set_type(self, type: Attribute) -> None:
-        self.results = SSAValues([OpResult(type, self, 0)])
+        self.set_results([OpResult(type, self, 0)])
 
     def verify_(self) -> None:
         inferred, declared = self._inferred(self.operands), info(self.result)
@@ -171,7 +167,7 @@ def as_value(operand: Operand) -> SSAValue:
     return SSAValue.get(operand)
 
 
-def tensor_op(cls: OpType) -> OpType:
+def tensor_op[OpType: "type[TensorOp]"](cls: OpType) -> OpType:
     """Define an op in IRDL, with its `params` as properties, and make it known to every parser."""
     # IRDL's own verifier would come first, and its messages do not speak of tensors.
     verify = cast(Callable[[TensorOp], None], cls.verify_)
@@ -204,10 +200,8 @@ def dialect_of(name: str) -> Dialect:
 
 @cache
 def _operand_counts(op: type[TensorOp]) -> tuple[int, float]:
-    definitions = [definition for _, definition in op.get_irdl_definition().operands]
-    optional = sum(isinstance(definition, OptionalDef) for definition in definitions)
-    least = sum(not isinstance(definition, VariadicDef) for definition in definitions)
-    return least, least + optional if least + optional == len(definitions) else np.inf
+    kinds = [definition.variadicity for _, definition in op.get_irdl_definition().operands]
+    return kinds.count(Variadicity.SINGLE), np.inf if Variadicity.VARIADIC in kinds else len(kinds)
 
 
 _UNTYPED = NoneType()

@@ -3,15 +3,13 @@
 An expression is a polynomial in normal form, so that sizes reached by different routes compare equal.
 """
 
-from __future__ import annotations
-
 import ast
 import math
 import operator
 from collections import Counter
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
-from typing import Any, NamedTuple, TypeAlias
+from typing import Any, NamedTuple
 
 
 class Call(NamedTuple):
@@ -28,7 +26,7 @@ class Call(NamedTuple):
         return f"({left} // {right})"
 
 
-Monomial: TypeAlias = tuple[str | Call, ...]
+type Monomial = tuple[str | Call, ...]
 
 
 @dataclass(frozen=True)
@@ -81,8 +79,8 @@ class Expr:
         return text
 
 
-Dim: TypeAlias = int | Expr
-Shape: TypeAlias = tuple[Dim, ...]
+type Dim = int | Expr
+type Shape = tuple[Dim, ...]
 
 
 def symbol(name: str) -> Expr:
@@ -146,7 +144,7 @@ def parse_dim(text: str) -> Dim:
 
     try:
         return value(ast.parse(text.strip(), mode="eval").body)
-    except (SyntaxError, ZeroDivisionError, RecursionError, MemoryError):
+    except SyntaxError, ZeroDivisionError, RecursionError, MemoryError:
         raise ValueError(f"'{text}' is no dimension") from None
 
 

@@ -38,7 +38,7 @@ class ModelBuilder:
         # An op that was built and then not needed still counts as a use of its operands.
         for value in (*self.block.args, *(result for op in self.block.ops for result in op.results)):
             for user in [use.operation for use in value.uses if use.operation.parent is None]:
-                user.operands = []
+                user.set_operands([])
         types = [argument.type for argument in self.block.args], [value.type for value in values]
         inputs, results = port_attributes(self.input_names), port_attributes(names)
         return ModuleOp([FuncOp("main", types, Region(self.block), arg_attrs=inputs, res_attrs=results)])

@@ -8,7 +8,7 @@ import math
 import operator
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any, Generic, Self, TypeVar, overload
+from typing import Any, Self, overload
 
 import numpy as np
 from xdsl.dialects.builtin import ArrayAttr, FloatAttr, IntegerAttr, StringAttr, f64, i1, i64
@@ -20,7 +20,6 @@ from xdsl.utils.exceptions import VerifyException
 from .dims import Shape
 from .tensors import DimsAttr, DType, as_shape, element_dtype, element_type, parse_dims, print_dims
 
-T = TypeVar("T")
 REQUIRED: Any = object()
 
 
@@ -35,7 +34,7 @@ class Codec:
     parse: Callable[[AttrParser], Any]
 
 
-class Param(property, Generic[T]):
+class Param[T](property):
     """A subclass of `property`, so that IRDL lets it stand in an op's class."""
 
     def __init__(self, codec: Codec, default: Any, choices: tuple[str, ...] = ()) -> None:
@@ -60,7 +59,7 @@ class Param(property, Generic[T]):
             return
         try:
             attribute = self.codec.encode(value)
-        except (TypeError, ValueError, OverflowError):
+        except TypeError, ValueError, OverflowError:
             raise VerifyException(f"'{self.name}' must be {self.codec.description}, not {value!r}") from None
         # Equal ops must have equal properties, or cse would tell a default from its absence.
         if self.default is None or self.default is REQUIRED or attribute != self.codec.encode(self.default):
@@ -69,7 +68,7 @@ class Param(property, Generic[T]):
     def verify(self, op: Operation) -> None:
         try:
             value = self.__get__(op)
-        except (AttributeError, TypeError):
+        except AttributeError, TypeError:
             raise VerifyException(f"'{self.name}' must be {self.codec.description}") from None
         if value is REQUIRED:
             raise VerifyException(f"'{self.name}' is missing")

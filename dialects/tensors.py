@@ -6,7 +6,7 @@ A dynamic dimension's name or expression is in the type's encoding: `tensor<?x3x
 import re
 from collections.abc import Iterable, Sequence
 from functools import lru_cache
-from typing import Any, NamedTuple, TypeAlias, cast
+from typing import Any, NamedTuple, cast
 
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
@@ -21,8 +21,8 @@ from xdsl.utils.exceptions import VerifyException
 from .dims import Dim, Expr, Shape, parse_dim, product, symbol
 from .limits import MAX_ELEMENTS, MAX_RANK
 
-Array: TypeAlias = NDArray[Any]
-DType: TypeAlias = np.dtype[Any]
+type Array = NDArray[Any]
+type DType = np.dtype[Any]
 
 ELEMENT_TYPES: dict[DType, Attribute] = {
     np.dtype(bool): builtin.i1,
@@ -167,7 +167,7 @@ def may_equal(left: Dim, right: Dim) -> bool:
 
 
 def may_match(left: Shape, right: Shape) -> bool:
-    return len(left) == len(right) and all(map(may_equal, left, right))
+    return len(left) == len(right) and all(map(may_equal, left, right, strict=True))
 
 
 def broadcast(*shapes: Shape) -> Shape:

@@ -12,7 +12,7 @@ from xdsl.dialects.func import Func
 from xdsl.ir import BlockArgument, Dialect, Operation, SSAValue
 from xdsl.irdl import IRDLOperation, irdl_op_definition
 from xdsl.parser import Parser
-from xdsl.printer import Printer
+from xdsl.printer import Printer, SSANameState
 from xdsl.utils.exceptions import DiagnosticException, ParseError
 from xdsl.utils.mlir_lexer import MLIRLexer
 
@@ -109,12 +109,23 @@ def parse_text(text: str, file: str = "<text>") -> ModuleOp:
     return module
 
 
+class _Spellings(SSANameState):
+    """Calls an argument by its name in the model, in characters that always parse."""
+
+    def get_ssa_value_name_spelling(self, value: SSAValue) -> str:
+        if value not in self._ssa_value_spellings:
+            hint = (name_of(value) if isinstance(value, BlockArgument) else None) or value.name_hint
+            stem = re.sub(r"^(?=\d)|[^A-Za-z0-9]", "_", hint)
+            self._ssa_value_spellings[value] = self._ssa_allocators[-1].allocate(stem)
+        return self._ssa_value_spellings[value]
+
+
 class TextPrinter(Printer):
-    """Keeps non-ASCII names readable, and makes SSA names that always parse."""
+    """Keeps non-ASCII names readable."""
 
     def __init__(self, stream: Any, constant_text: Callable[[Array], str], **options: Any) -> None:
         super().__init__(stream=stream, **options)
-        self.constant_text = constant_text
+        self.constant_text, self.ssa_name_state = constant_text, _Spellings()
 
     def print_string_literal(self, string: str) -> None:
         def escaped(character: str) -> str:
@@ -123,19 +134,6 @@ class TextPrinter(Printer):
             return "".join(f"\\{byte:02X}" for byte in character.encode(errors="replace"))
 
         self.print_string(f'"{"".join(map(escaped, string))}"')
-
-    def print_ssa_value(self, value: SSAValue) -> str:
-        if value not in self._ssa_values:
-            hint = (name_of(value) if isinstance(value, BlockArgument) else None) or value.name_hint
-            if hint:
-                stem = re.sub(r"^(?=\d)|[^A-Za-z0-9]", "_", hint)
-                taken, name = self.ssa_names, stem
-                while name in taken:
-                    taken[stem] += 1
-                    name = f"{stem}_{taken[stem]}"
-                taken[name] = 0
-                self._ssa_values[value] = name
-        return super().print_ssa_value(value)
 
     def print_op_with_default_format(self, op: Operation) -> None:
         super().print_op_with_default_format(op)

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 
-from xdsl.irdl import OptionalDef, VariadicDef
+from xdsl.irdl import Variadicity
 
 from quantir.api.loading import parse
 from quantir.dialects import params
@@ -53,10 +53,8 @@ def describe_op(op: type[TensorOp], example: str | None) -> Iterator[str]:
     yield prose(op.__doc__ or "")
     facts = []
     if operands := op.get_irdl_definition().operands:
-        notes = {OptionalDef: " (optional)", VariadicDef: " (any number)"}
-        named = (
-            f"`{name}`" + next((n for k, n in notes.items() if isinstance(kind, k)), "") for name, kind in operands
-        )
+        notes = {Variadicity.OPTIONAL: " (optional)", Variadicity.VARIADIC: " (any number)"}
+        named = (f"`{name}`{notes.get(operand.variadicity, '')}" for name, operand in operands)
         facts.append(f"- Operands: {', '.join(named)}")
     for name, param in op.parameters().items():
         kind = " or ".join(f"`{choice}`" for choice in param.choices) or param.codec.description

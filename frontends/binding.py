@@ -4,7 +4,7 @@ import os
 import re
 from collections import Counter
 from collections.abc import Collection, Mapping
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 from xdsl.dialects.func import FuncOp
@@ -17,7 +17,7 @@ from ..dialects.names import add_names, input_names, port_attributes
 from ..dialects.tensors import Array, Tensor, info, is_typed, may_match
 from .weights import ArrayFile
 
-Params: TypeAlias = str | os.PathLike[str] | Mapping[str, Any]
+type Params = str | os.PathLike[str] | Mapping[str, Any]
 
 _WEIGHT_WORDS = {"weight", "bias", "gamma", "beta", "kernel"}
 _MOST_LISTED = 5

@@ -16,6 +16,6 @@ def companion(model: Path, name: str) -> Path:
             raise QuantirError(f"{name!r} lies outside the model's folder; move it beside the model", Place(str(model)))
         if path.is_file():
             return path
-    except (OSError, ValueError, RuntimeError):
+    except OSError, ValueError, RuntimeError:
         pass  # a name that no file can have, or a loop of links
     raise QuantirError(f"the file {name!r} is missing; put it beside the model", Place(str(model)))

@@ -153,7 +153,7 @@ def fuse(function: FuncOp) -> None:
     renamed: dict[SSAValue, SSAValue] = {}
 
     def keep(op: Operation) -> None:
-        op.operands = [renamed.get(value, value) for value in op.operands]
+        op.set_operands([renamed.get(value, value) for value in op.operands])
         op.detach()
         block.add_op(op)
 

@@ -7,7 +7,6 @@ that reads one token it stops at the keys and values of the last attention. A na
 """
 
 from dataclasses import dataclass
-from typing import TypeAlias
 
 from xdsl.context import Context
 from xdsl.dialects.builtin import ModuleOp
@@ -27,8 +26,8 @@ from .fold_constants import FoldConstant
 from .rewriting import replace, rewrite
 from .simplifying.views import source_axis
 
-Selection: TypeAlias = nn.SliceOp | nn.TakeOp
-Axes: TypeAlias = list[int | None]
+type Selection = nn.SliceOp | nn.TakeOp
+type Axes = list[int | None]
 """For each operand, its axis that runs along a given axis of the result; None where the operand is shared."""
 
 

@@ -43,7 +43,7 @@ def _given(op: quant.QuantizeOp, config: QConfig) -> Operand | None:
     if not any(isinstance(new, quant.QuantizeOp) for new in new_ops):
         return stored
     for new in new_ops:
-        new.operands = []
+        new.set_operands([])
     return None
 
 

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable
-from typing import Any, TypeVar
+from typing import Any
 
 from xdsl.dialects.func import FuncOp
 from xdsl.ir import Operation
@@ -16,8 +16,6 @@ from ...dialects.tensors import info
 from .. import reference
 from .terms import Term
 
-Rule = TypeVar("Rule", bound=Callable[..., Term | None])
-
 _RULES: dict[type[Operation], Callable[..., Term | None]] = {}
 _SMALL = 4096
 
@@ -26,7 +24,7 @@ class Inexpressible(Exception):
     """Why an op cannot be exported, and what avoids that."""
 
 
-def expands(*ops: type[Operation]) -> Callable[[Rule], Rule]:
+def expands[Rule: Callable[..., Term | None]](*ops: type[Operation]) -> Callable[[Rule], Rule]:
     """Register `rule(op, *operand_terms)`. It gives None for an op that is as simple as it can be."""
 
     def register(rule: Rule) -> Rule:

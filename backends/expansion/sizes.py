@@ -2,15 +2,12 @@
 
 from collections.abc import Callable
 from functools import partial, reduce
-from typing import TypeVar
 
 from xdsl.dialects.func import FuncOp
 from xdsl.ir import SSAValue
 
 from ...dialects.dims import Call, Dim, Expr
 from ...dialects.tensors import info
-
-T = TypeVar("T")
 
 
 def input_axes(function: FuncOp) -> dict[str, tuple[SSAValue, int]]:
@@ -23,7 +20,9 @@ def input_axes(function: FuncOp) -> dict[str, tuple[SSAValue, int]]:
     }
 
 
-def evaluate(dim: Dim, number: Callable[[int], T], named: Callable[[str], T], combine: Callable[[str, T, T], T]) -> T:
+def evaluate[T](
+    dim: Dim, number: Callable[[int], T], named: Callable[[str], T], combine: Callable[[str, T, T], T]
+) -> T:
     """`combine` is given one of `+`, `*`, `//`, `min` and `max`."""
 
     def factor(part: str | Call) -> T:

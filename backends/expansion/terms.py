@@ -1,7 +1,5 @@
 """Values with operators, so that a rule reads like the formula that it spells."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from typing import Any
 

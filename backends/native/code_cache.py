@@ -29,7 +29,7 @@ def read(key: str) -> Entry | None:
     try:
         data = (cache_folder() / f"{key}.kernel").read_bytes()
         entry = Entry(data[_HEADER.size :], _HEADER.unpack_from(data)[1])
-    except (OSError, struct.error):
+    except OSError, struct.error:
         return None
     return entry if entry.code and _encode(entry) == data else None
 

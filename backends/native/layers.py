@@ -32,7 +32,7 @@ class Layer:
     accumulator: DType
 
     @staticmethod
-    def of(group: Group, op: nn.ConvLikeOp | nn.MatmulLikeOp) -> "Layer":
+    def of(group: Group, op: nn.ConvLikeOp | nn.MatmulLikeOp) -> Layer:
         source, weights = group.view(op.operands[0]), group.constants[op.operands[1]]
         bias, zero_point = (group.constants.get(getattr(op, name, None)) for name in ("bias", "zero_point"))  # pyright: ignore
         window, groups = (POINT, POINT), 1

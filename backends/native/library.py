@@ -145,7 +145,7 @@ class Library:
                 (link := Path(folder, "model.so")).symlink_to(Path(path).resolve())
                 self._module = tvm_ffi.load_module(link)
             signature = json.loads(ctypes.string_at(self._module["signature"]()))
-        except (RuntimeError, AttributeError):
+        except RuntimeError, AttributeError:
             raise QuantirError("this is no native export; open a model with quantir.load first", place) from None
         if signature["format"] != FORMAT:
             raise QuantirError(f"the library has format {signature['format']}; export it again", place)

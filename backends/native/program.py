@@ -29,7 +29,7 @@ class Plan:
         self.scratch_size = self.code.scratch_size + 8 * FLAG_WORDS
 
     @staticmethod
-    def of(function: FuncOp, thread_count: int | None = None, isa: Isa | None = None) -> "Plan":
+    def of(function: FuncOp, thread_count: int | None = None, isa: Isa | None = None) -> Plan:
         lowering = Lowering(function, isa or host_isa(), thread_count or threads.available_threads())
         return Plan(lowering.isa, lowering.threads, lowering.steps, lowering.inputs, lowering.outputs)
 

@@ -1,7 +1,5 @@
 """Where tensors lie. A reshape, transpose, slice or broadcast is another view of the same buffer."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -56,7 +54,7 @@ class View:
             return View(Buffer(array.nbytes, array), array.dtype, array.shape, dense_strides(array.shape))
         distinct = array[(..., *(slice(None) if stride else slice(1) for stride in array.strides))]
         # In the order that it has in memory, a transposed array needs no copy.
-        order = np.argsort([-stride for stride in array.strides], kind="stable")
+        order = sorted(range(array.ndim), key=lambda axis: -array.strides[axis])
         data = np.asarray(distinct.transpose(order), order="C")
         view = View(Buffer(data.nbytes, data), data.dtype, data.shape, dense_strides(data.shape))
         return view.transpose(np.argsort(order).tolist()).broadcast(array.shape)

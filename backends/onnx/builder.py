@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Callable, Sequence
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 from numpy.typing import DTypeLike
@@ -20,8 +20,8 @@ from ..expansion.sizes import evaluate, input_axes
 
 OPSET, IR_VERSION = 21, 10
 
-Input: TypeAlias = str | SSAValue | Array | np.generic | None
-Emitter: TypeAlias = Callable[["Builder", Any], str | None]
+type Input = str | SSAValue | Array | np.generic | None
+type Emitter = Callable[[Builder, Any], str | None]
 """Gives the result's tensor, or None to have the op spelled in simpler ones."""
 
 
@@ -112,7 +112,7 @@ class Builder:
     def model(self) -> ModelProto:
         """The model, without its weights. Where ops share a source name, the last holds that tensor."""
         made, renamed = {name for node in self.nodes for name in node.output}, dict[str, str]()
-        inputs, outputs = list(map(self._port, input_names(self.function), self.function.args)), []
+        inputs, outputs = list(map(self._port, input_names(self.function), self.function.args, strict=True)), []
         free = set(self._ports) - set(input_names(self.function))
         for name, value in zip(output_names(self.function), graph.outputs(self.function), strict=True):
             if (tensor := self.tensor(value)) not in made or tensor in renamed:

@@ -1,7 +1,7 @@
 """The registry of NumPy definitions, and the loop that runs a function with them."""
 
 from collections.abc import Callable, Sequence
-from typing import Any, TypeAlias, TypeVar
+from typing import Any
 
 import numpy as np
 from xdsl.dialects.func import FuncOp
@@ -11,13 +11,12 @@ from ...dialects import cpu
 from ...dialects.names import error_at
 from ...dialects.tensors import Array, info
 
-Definition = TypeVar("Definition", bound=Callable[..., Any])
-Observer: TypeAlias = Callable[[SSAValue, Array], None]
+type Observer = Callable[[SSAValue, Array], None]
 
 _DEFINITIONS: dict[type[Operation], Callable[..., Any]] = {}
 
 
-def define(*ops: type[Operation]) -> Callable[[Definition], Definition]:
+def define[Definition: Callable[..., Any]](*ops: type[Operation]) -> Callable[[Definition], Definition]:
     """Register `function(op, *operand_arrays)` as what these ops compute. Its result is cast to the op's type."""
 
     def register(function: Definition) -> Definition:

@@ -3,7 +3,7 @@
 import math
 import re
 from collections.abc import Callable, Sequence
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 from xdsl.dialects.func import FuncOp
@@ -18,8 +18,6 @@ from ..expansion import Inexpressible
 from ..expansion.sizes import evaluate, input_axes
 from .metadata import Metadata
 
-Emitter = TypeVar("Emitter", bound=Callable[..., str | None])
-
 EMITTERS: dict[type[Operation], Callable[..., str | None]] = {}
 """`emitter(writer, op)` gives the variable that holds the op's result, or None to have the op expanded."""
 
@@ -28,7 +26,7 @@ _KEYWORDS = "let|fn|def|if|else|type|match|extern|free_var|ref|ref_read|ref_writ
 _ARITHMETIC = {"+": "add", "*": "multiply", "//": "floor_divide", "min": "minimum", "max": "maximum"}
 
 
-def emits(*ops: type[Operation]) -> Callable[[Emitter], Emitter]:
+def emits[Emitter: Callable[..., str | None]](*ops: type[Operation]) -> Callable[[Emitter], Emitter]:
     def register(emitter: Emitter) -> Emitter:
         EMITTERS.update(dict.fromkeys(ops, emitter))
         return emitter

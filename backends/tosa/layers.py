@@ -47,7 +47,7 @@ def _fitted(
     ends = [(size - 1) * axis.stride + axis.span - axis.before for axis, size in zip(window, sizes, strict=True)]
     if min(ends) < 1:
         raise Inexpressible("its window lies in the padding alone")
-    x = sliced(writer, x, (0,) * 4, [*x.shape[:2], *map(min, x.shape[2:], ends)])
+    x = sliced(writer, x, (0,) * 4, [*x.shape[:2], *map(min, x.shape[2:], ends, strict=False)])
     pad = [
         width for axis, end, size in zip(window, ends, x.shape[2:], strict=True) for width in (axis.before, end - size)
     ]

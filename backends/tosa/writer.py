@@ -5,7 +5,7 @@ where an op needs another, so that a CNN has one transpose at its start.
 """
 
 from collections.abc import Callable, Sequence
-from typing import Any, NamedTuple, TypeAlias
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import DTypeLike
@@ -26,11 +26,11 @@ class Value(NamedTuple):
     order: tuple[int, ...]
 
     @property
-    def stored(self) -> "Value":
+    def stored(self) -> Value:
         """The tensor as the text has it."""
         return Value(self.name, tuple(self.shape[axis] for axis in self.order), self.dtype, tuple(sorted(self.order)))
 
-    def viewed(self, order: Sequence[int]) -> "Value":
+    def viewed(self, order: Sequence[int]) -> Value:
         """The inverse of `stored`."""
         return Value(self.name, tuple(self.shape[order.index(axis)] for axis in self.order), self.dtype, tuple(order))
 
@@ -46,8 +46,8 @@ class Size(NamedTuple):
     type: str
 
 
-Source: TypeAlias = Value | Array
-Emitters: TypeAlias = dict[type, Callable[..., Source | None]]
+type Source = Value | Array
+type Emitters = dict[type, Callable[..., Source | None]]
 """By op: `emit(writer, op, *operands)`. None asks for the op in terms of simpler ones."""
 
 

@@ -8,7 +8,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 from types import SimpleNamespace
-from typing import ClassVar, TypeAlias
+from typing import ClassVar
 
 import numpy as np
 
@@ -19,7 +19,7 @@ from . import sources
 from .cases import Case
 from .samples import Arrays
 
-Run: TypeAlias = Callable[[Arrays], np.ndarray]
+type Run = Callable[[Arrays], np.ndarray]
 
 PEERS = ("ort-static", "openvino", "ort-dynamic", "ort-percentile")
 REFERENCE = "ort-float"

@@ -5,9 +5,9 @@ import platform
 import re
 from importlib import metadata
 from pathlib import Path
-from typing import Any, TypeAlias
+from typing import Any
 
-Results: TypeAlias = dict[str, dict[str, dict[str, dict[str, float]]]]
+type Results = dict[str, dict[str, dict[str, dict[str, float]]]]
 """By model, contender, stage and figure."""
 
 _COLUMNS = {

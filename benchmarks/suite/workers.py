@@ -9,7 +9,7 @@ import time
 from collections.abc import Callable
 from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 
@@ -19,8 +19,6 @@ from .cases import Case
 from .contenders import REFERENCE, Contender, peer
 from .samples import read_batches
 
-Result = TypeVar("Result")
-
 _calls: list[Callable[[], object]] = []
 
 
@@ -28,7 +26,7 @@ def process(code_cache: Path | None = None) -> ProcessPoolExecutor:
     return ProcessPoolExecutor(1, multiprocessing.get_context("spawn"), _start, (code_cache,))
 
 
-def apart(function: Callable[..., Result], *arguments: Any, code_cache: Path | None = None) -> Result:
+def apart[Result](function: Callable[..., Result], *arguments: Any, code_cache: Path | None = None) -> Result:
     with process(code_cache) as worker:
         return worker.submit(function, *arguments).result()
 

@@ -58,7 +58,7 @@ class WindowOp(SpatialOp):
         positive = all(isinstance(size, int) and size > 0 for size in (*kernel, *strides, *dilations))
         require(positive, "kernel sizes, strides and dilations must be positive numbers")
         require(all(isinstance(width, Expr) or width >= 0 for width in padding), "padding must not be negative")
-        return list(map(WindowAxis, kernel, strides, dilations, padding, padding[rank:]))  # pyright: ignore
+        return list(map(WindowAxis, kernel, strides, dilations, padding, padding[rank:], strict=False))  # pyright: ignore
 
     def output_sizes(self, window: list[WindowAxis], spatial: Shape) -> Shape:
         return tuple(axis.positions(size) for axis, size in zip(window, spatial, strict=True))

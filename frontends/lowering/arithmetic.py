@@ -1,7 +1,6 @@
 """Elementwise arithmetic in which a Python number takes the element type of the tensor beside it."""
 
 from collections.abc import Callable
-from typing import TypeAlias
 
 import numpy as np
 from xdsl.ir import SSAValue
@@ -13,7 +12,7 @@ from ...dialects.nn import build
 from ...dialects.tensors import DType, info
 from .sizes import tensor_of
 
-Term: TypeAlias = Operand | float | Expr
+type Term = Operand | float | Expr
 
 
 def dtype_of(x: Operand) -> DType:

@@ -1,7 +1,6 @@
 """Turning a source's ops into `nn` ops one by one, with `nn.opaque` for those that cannot be."""
 
 from collections.abc import Callable, Mapping, Sequence
-from typing import TypeAlias
 
 import numpy as np
 from xdsl.dialects.builtin import ModuleOp
@@ -16,8 +15,8 @@ from ...dialects.tensors import DType, Tensor, info, is_typed, tensor_type
 from .sizes import folded
 from .unsupported import Unsupported
 
-Results: TypeAlias = Operand | Sequence[Operand]
-Declared: TypeAlias = Tensor | DType | None
+type Results = Operand | Sequence[Operand]
+type Declared = Tensor | DType | None
 """What a source says of a tensor's type: all of it, the element type alone, or nothing."""
 
 MOST_NAMES = 16

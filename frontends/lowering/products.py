@@ -33,7 +33,7 @@ def linear(x: SSAValue, weight: SSAValue, bias: SSAValue | None = None) -> SSAVa
 def einsum(equation: str, operands: Sequence[SSAValue]) -> SSAValue:
     """NumPy's einsum, as one matrix product for each operand after the first."""
     terms, result = _labels(equation.replace(" ", ""), [len(build.shape_of(x)) for x in operands])
-    operands, terms = zip(*map(_diagonals, operands, terms), strict=True)
+    operands, terms = zip(*map(_diagonals, operands, terms, strict=True), strict=True)
     x, labels = operands[0], terms[0]
     for index, (other, theirs) in enumerate(zip(operands[1:], terms[1:], strict=True), 2):
         x, labels = _contract(x, labels, other, theirs, result + "".join(terms[index:]))

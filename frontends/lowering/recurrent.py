@@ -5,7 +5,7 @@ state, whose first member is the output. Gates are in torch's order: i, f, g, o 
 """
 
 from collections.abc import Callable, Sequence
-from typing import NamedTuple, TypeAlias
+from typing import NamedTuple
 
 import numpy as np
 from xdsl.ir import SSAValue
@@ -18,9 +18,9 @@ from .movement import select, stack
 from .products import linear
 from .unsupported import static
 
-Activation: TypeAlias = Callable[[SSAValue], Operand]
-State: TypeAlias = Sequence[SSAValue]
-Cell: TypeAlias = Callable[[SSAValue, State], State]
+type Activation = Callable[[SSAValue], Operand]
+type State = Sequence[SSAValue]
+type Cell = Callable[[SSAValue, State], State]
 
 
 class Weights(NamedTuple):

@@ -36,7 +36,7 @@ def evaluate(op: Operation, operands: Sequence[Array]) -> Array | None:
             if is_symbolic and any(isinstance(x, float) and not x.is_integer() for x in array.flat):
                 return None
             return array if is_symbolic else array.astype(result.dtype)
-    except (TypeError, ValueError, IndexError, ArithmeticError):
+    except TypeError, ValueError, IndexError, ArithmeticError:
         return None
 
 

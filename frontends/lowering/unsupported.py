@@ -1,11 +1,9 @@
 """How a converter declines an op that is valid, but beyond it."""
 
 from collections.abc import Mapping
-from typing import Any, TypeVar
+from typing import Any
 
 from ...dialects.dims import Dim, Expr
-
-T = TypeVar("T")
 
 
 class Unsupported(Exception):
@@ -17,7 +15,7 @@ def support(condition: object, reason: str) -> None:
         raise Unsupported(reason)
 
 
-def choose(table: Mapping[Any, T], key: Any, attribute: str) -> T:
+def choose[T](table: Mapping[Any, T], key: Any, attribute: str) -> T:
     support(key in table, f"its {attribute} is {key!r}")
     return table[key]
 

@@ -92,7 +92,9 @@ def _multi_head_attention(node: Node) -> Results:
     parts = [x for x in node.inputs[:3] if x is not None and len(build.shape_of(x)) == 3]
     support(len(parts) == 3 and not any(node.inputs[6:]), "it has a cache or packed inputs")
     if node.optional(3) is not None:
-        parts = list(map(add, parts, build.split(node[3], 0, [build.shape_of(part)[2] for part in parts])))
+        parts = list(
+            map(add, parts, build.split(node[3], 0, [build.shape_of(part)[2] for part in parts]), strict=False)
+        )
     return _attend(node, parts, node.optional(4), node.optional(5))
 
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 from xdsl.ir import SSAValue
@@ -76,4 +76,4 @@ class Node:
         return np.ravel(self.get(name)).tolist() if name in self.attributes else default
 
 
-Converter: TypeAlias = Callable[[Node], Results]
+type Converter = Callable[[Node], Results]

@@ -44,7 +44,7 @@ def in_order(nodes: Sequence[NodeProto]) -> list[NodeProto]:
 def schema_of(node: NodeProto, opset: int) -> defs.OpSchema | None:
     try:
         return defs.get_schema(node.op_type, opset, node.domain)
-    except (defs.SchemaError, TypeError):
+    except defs.SchemaError, TypeError:
         return None
 
 

@@ -129,7 +129,7 @@ class Translator:
         schema = schema_of(node, opset)
         try:
             return schema and standard_body(schema, node, opset, [self.signatures.proto(x) for x in inputs])
-        except (ValueError, RuntimeError, IndexError):
+        except ValueError, RuntimeError, IndexError:
             return None
 
     def _declared(

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any, NamedTuple, TypeAlias
+from typing import Any, NamedTuple
 
 import numpy as np
 from xdsl.ir import SSAValue
@@ -71,7 +71,7 @@ class Call:
         return -1 if self.get("data_format|data_layout") in ("NLC", "NHWC", "NDHWC") else 1
 
 
-Converter: TypeAlias = Callable[[Call], Results]
+type Converter = Callable[[Call], Results]
 
 
 class Form(NamedTuple):

@@ -1,7 +1,6 @@
 """Relay, the graph language of TVM up to 0.19: its text in all its forms, and `save_json`."""
 
 from collections.abc import Mapping, Sequence
-from typing import TypeAlias
 
 from xdsl.dialects.builtin import ModuleOp, StringAttr
 
@@ -13,7 +12,7 @@ from .converters import OPS as OPS
 from .importer import Importer
 from .syntax import Program
 
-Shapes: TypeAlias = Mapping[str, Sequence[int]]
+type Shapes = Mapping[str, Sequence[int]]
 
 
 def read_text(source: str, file: str, binding: Binding | None = None, shapes: Shapes | None = None) -> ModuleOp:

@@ -7,7 +7,7 @@ are the op's attributes, with TVM's names and defaults. The annotations say what
 import inspect
 from collections.abc import Callable, Mapping, Sequence
 from functools import cache, partial
-from typing import Any, NamedTuple, TypeAlias, TypeVar, get_args
+from typing import Any, NamedTuple, get_args
 
 import numpy as np
 from xdsl.ir import SSAValue
@@ -18,12 +18,11 @@ from ...dialects.errors import suggest
 from ...dialects.tensors import ELEMENT_TYPES, DType, require
 from ..lowering.unsupported import Unsupported, choose
 
-Value: TypeAlias = SSAValue
-Values: TypeAlias = Sequence[SSAValue]
-Ints: TypeAlias = Sequence[int]
-Dims: TypeAlias = Sequence[Dim]
-Pairs: TypeAlias = Sequence[Sequence[Dim]]
-Converter = TypeVar("Converter", bound=Callable[..., Any])
+Value = SSAValue
+Values = Sequence[SSAValue]
+Ints = Sequence[int]
+Dims = Sequence[Dim]
+Pairs = Sequence[Sequence[Dim]]
 
 OPS: dict[str, Callable[..., Any]] = {}
 """The converter for each Relay op, by name."""
@@ -39,7 +38,7 @@ class Rewriting(partial[Any]):
     """A converter that takes a call's operands and attributes as they are, to make another call of them."""
 
 
-def converts(
+def converts[Converter: Callable[..., Any]](
     *names: str, table: dict[str, Callable[..., Any]] = OPS, **variants: Any
 ) -> Callable[[Converter], Converter]:
     """Register a converter. `variants` fix some of its keywords."""
@@ -51,7 +50,9 @@ def converts(
     return register
 
 
-def forwarding(target: Callable[..., Any], without: str = "") -> Callable[[Converter], Converter]:
+def forwarding[Converter: Callable[..., Any]](
+    target: Callable[..., Any], without: str = ""
+) -> Callable[[Converter], Converter]:
     """Give a converter, in the place of its `**rest`, the attributes of the converter that it hands them to."""
 
     def declare(converter: Converter) -> Converter:

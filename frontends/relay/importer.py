@@ -198,7 +198,7 @@ class Importer:
             return self.define(opaque(name, operands, self.result_type(type), output=output, **details), node)
 
         type = declared_type(node)
-        return tuple(map(result, type, range(len(type)))) if isinstance(type, list) else result(type)
+        return tuple(map(result, type, range(len(type)), strict=True)) if isinstance(type, list) else result(type)
 
     def result_type(self, type: syntax.Type) -> Attribute | None:
         try:
@@ -236,7 +236,7 @@ class Importer:
 
         def merge(then: Any, otherwise: Any) -> Any:
             if isinstance(then, tuple) and isinstance(otherwise, tuple) and len(then) == len(otherwise):
-                return tuple(map(merge, then, otherwise))
+                return tuple(map(merge, then, otherwise, strict=False))
             values: list[Any] = [condition, then, otherwise]
             if all(isinstance(v, SSAValue) and is_typed(v) for v in values) and values[1].type == values[2].type:
                 return self.define(nn.WhereOp(*values).result, node)

@@ -35,7 +35,7 @@ class ObjectGraph:
         except json.JSONDecodeError as error:
             at = Place(place.file, max(place.line, 1) + error.lineno - 1, error.colno)
             raise QuantirError(f"the JSON is truncated or damaged: {error.msg}", at) from None
-        except (RecursionError, ValueError):
+        except RecursionError, ValueError:
             raise QuantirError("the JSON is nested too deeply, or holds a number that is too long", place) from None
         self._values: dict[int, Any] = {}
 

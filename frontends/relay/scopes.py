@@ -1,7 +1,5 @@
 """What each variable of a Relay program stands for."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any

@@ -1,10 +1,8 @@
 """A Relay program as a tree, which the text and JSON readers build and the importer walks."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from typing import Any, NamedTuple, TypeAlias
+from typing import Any, NamedTuple
 
 from .objects import ObjectGraph
 
@@ -16,7 +14,7 @@ class TensorType(NamedTuple):
     dtype: str
 
 
-Type: TypeAlias = "TensorType | list[Type] | None"
+type Type = TensorType | list[Type] | None
 """A list is a tuple's type. None is a type that is not given, or that holds no tensors."""
 
 

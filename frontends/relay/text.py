@@ -54,7 +54,7 @@ def parse_type(text: str) -> syntax.Type:
     """The type in a comment. A comment cannot be wrong, so any other text gives None."""
     try:
         return _parser().parse(text, "type")
-    except (UnexpectedInput, _Mistake):
+    except UnexpectedInput, _Mistake:
         return None
 
 

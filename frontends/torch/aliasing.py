@@ -16,7 +16,7 @@ from .ops.movement import embed
 class Origin(NamedTuple):
     """How a view comes from its parent. Some ops give a view of some inputs, and a copy of others."""
 
-    parent: "Variable"
+    parent: Variable
     derive: Callable[[SSAValue], SSAValue]
     is_shared: Callable[[], bool]
 
@@ -27,7 +27,7 @@ class Variable:
 
     value: SSAValue
     origin: Origin | None = None
-    views: list["Variable"] = field(default_factory=list["Variable"])
+    views: list[Variable] = field(default_factory=list["Variable"])
     is_stale: bool = False
 
     def __post_init__(self) -> None:
@@ -43,7 +43,7 @@ class Variable:
             variable.value, variable.is_stale = _derived(origin), False
         return self.value
 
-    def write(self, value: SSAValue) -> "Variable":
+    def write(self, value: SSAValue) -> Variable:
         """Returns the variable that owns the memory."""
         variable: Variable = self
         written: dict[Variable, SSAValue] = {variable: value}

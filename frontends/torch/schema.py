@@ -4,7 +4,7 @@ import ast
 from collections.abc import Callable, Mapping, Sequence
 from fractions import Fraction
 from functools import reduce
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 
@@ -12,7 +12,7 @@ from ...dialects.dims import Dim, Expr, ceil_div, maximum, minimum, product, sym
 from ...dialects.tensors import DType, Tensor
 from ..lowering.unsupported import Unsupported, choose
 
-Json: TypeAlias = Mapping[str, Any]
+type Json = Mapping[str, Any]
 
 STORED_TYPES = {
     1: "uint8",

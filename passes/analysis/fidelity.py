@@ -70,7 +70,7 @@ def measure(
             predictions.append([_predictions(names[0], outputs[0]) for outputs in (expected, found)])
         samples += batch.real
     top1 = None if labels is None else _top1(np.concatenate(predictions, axis=1), labels)
-    return Fidelity(samples, list(map(_Tally.result, tallies, names)), top1)
+    return Fidelity(samples, list(map(_Tally.result, tallies, names, strict=True)), top1)
 
 
 def _classes(output: Array) -> Array | None:

@@ -55,7 +55,7 @@ def measure_layers(exact: FuncOp, quantized: FuncOp, data: Sequence[Mapping[str,
     """`exact` must be simplified as the quantizer simplified it."""
     matches = match_tensors(exact, quantized) if data else []
     own_ops, inputs = _segments([match.exact for match in matches])
-    layers = list(map(LayerError, own_ops, _segments([match.quantized for match in matches])[0], inputs))
+    layers = list(map(LayerError, own_ops, _segments([match.quantized for match in matches])[0], inputs, strict=True))
     for index, arrays in enumerate(data if layers else ()):
         pair = _specialized(_Pair(exact, quantized, matches), arrays)
         with np.errstate(all="ignore"):

@@ -48,7 +48,7 @@ def simplify_if_float(module: ModuleOp) -> None:
 
 
 @_without_garbage_collection()
-def native_plan(module: ModuleOp, threads: int | None = None, isa: "Isa | None" = None) -> "Plan":
+def native_plan(module: ModuleOp, threads: int | None = None, isa: Isa | None = None) -> Plan:
     """Changes `module`."""
     from ...backends.native.program import Plan
     from ..cpu_lower import CpuLower
@@ -57,7 +57,7 @@ def native_plan(module: ModuleOp, threads: int | None = None, isa: "Isa | None" 
     return Plan.of(graph.main(module), threads, isa)
 
 
-def native_program(module: ModuleOp, threads: int | None = None) -> "Program":
+def native_program(module: ModuleOp, threads: int | None = None) -> Program:
     from ...backends.native.program import Program
 
     return Program(native_plan(module, threads))

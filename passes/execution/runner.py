@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from functools import lru_cache, partial
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 from xdsl.dialects.builtin import ModuleOp
@@ -18,7 +18,7 @@ from .native import native_program, runnable_copy, simplify_if_float
 BACKENDS = ("native", "reference")
 CACHED_SHAPES = 16
 
-Program: TypeAlias = Callable[[Sequence[Array]], list[Array]]
+type Program = Callable[[Sequence[Array]], list[Array]]
 
 
 class Runner:

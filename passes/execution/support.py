@@ -32,7 +32,7 @@ class UnsupportedOps(QuantirError):
             )
         super().__init__("\n".join(lines))
 
-    def with_options(self, options: Sequence[str]) -> "UnsupportedOps":
+    def with_options(self, options: Sequence[str]) -> UnsupportedOps:
         return UnsupportedOps(self.function, self.ops, options)
 
 

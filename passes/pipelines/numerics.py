@@ -8,7 +8,7 @@ the pass's own doing.
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from itertools import islice
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 from xdsl.dialects.builtin import ModuleOp
@@ -25,7 +25,7 @@ from ...dialects.nn import build
 from ...dialects.tensors import Array, DType, info
 from .registry import promise_of
 
-Sample: TypeAlias = Sequence[Array]
+type Sample = Sequence[Array]
 
 PROMISES = {
     "exact": "the same bits",

@@ -7,7 +7,6 @@ from collections.abc import Callable, Iterable
 from importlib.machinery import ModuleSpec, SourceFileLoader
 from pathlib import Path
 from types import ModuleType
-from typing import TypeAlias
 
 from xdsl import transforms
 from xdsl.passes import ModulePass
@@ -15,7 +14,7 @@ from xdsl.passes import ModulePass
 from ...dialects.errors import Place, QuantirError
 from .. import get_all_passes
 
-Registry: TypeAlias = dict[str, Callable[[], type[ModulePass]]]
+type Registry = dict[str, Callable[[], type[ModulePass]]]
 
 STOCK_PASSES = {
     "canonicalize": "Apply the canonicalization patterns that ops declare through xDSL's traits.",

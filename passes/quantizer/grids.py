@@ -28,11 +28,11 @@ class Format(NamedTuple):
     """Whether the scale is chosen for this op alone."""
 
     @classmethod
-    def signed(cls, bits: int, **options: Any) -> "Format":
+    def signed(cls, bits: int, **options: Any) -> Format:
         return cls(1 - 2 ** (bits - 1), 2 ** (bits - 1) - 1, **options)
 
     @classmethod
-    def activation(cls, config: QConfig, bits: int | None = None, **options: Any) -> "Format":
+    def activation(cls, config: QConfig, bits: int | None = None, **options: Any) -> Format:
         bits = bits or (16 if config.precision == "int16" else config.nbit_input)
         if config.symmetric:
             return cls.signed(bits, **options)
@@ -41,7 +41,7 @@ class Format(NamedTuple):
         return cls(low, low + 2**bits - 1, **options)
 
     @classmethod
-    def wide(cls, **options: Any) -> "Format":
+    def wide(cls, **options: Any) -> Format:
         """16 bits, for tensors that no layer multiplies."""
         return cls(-(2**15), 2**15 - 1, "activation", **options)
 
@@ -67,7 +67,7 @@ class Grid(NamedTuple):
     ties: str = "even"
 
     @classmethod
-    def of(cls, op: Simulation, config: QConfig) -> "Grid":
+    def of(cls, op: Simulation, config: QConfig) -> Grid:
         scale, zero = (np.asarray(array_of(operand)) for operand in op.mapping)
         dtype = storage_type(op.min, op.max, config.dtype_weight if op.kind == "weight" else config.dtype_input)
         return cls(scale, zero if zero.ndim else zero.astype(dtype), op.min, op.max, dtype, op.ties)

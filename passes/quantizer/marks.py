@@ -58,7 +58,7 @@ def sole_user(value: SSAValue) -> Operation | None:
 
 def set_operand(op: Operation, index: int, value: Operand) -> None:
     """Change an operand, or add one, in place: statistics know tensors by identity."""
-    op.operands = [*op.operands[:index], graph.insert(value, InsertPoint.before(op)), *op.operands[index + 1 :]]
+    op.set_operands([*op.operands[:index], graph.insert(value, InsertPoint.before(op)), *op.operands[index + 1 :]])
 
 
 def bind(simulation: Simulation, scale: Array, zero_point: Array | int = 0) -> None:

@@ -45,7 +45,7 @@ def _unit_factor(matrix: Array, order: Array, count: int) -> Array:
     diagonal += diagonal * (SHRINKAGE * len(order) / count) + DAMPING * diagonal.mean()
     try:
         factor = cholesky(matrix.T, lower=True, overwrite_a=True)
-    except (LinAlgError, ValueError):  # all inputs were equal, or their squares overflowed
+    except LinAlgError, ValueError:  # all inputs were equal, or their squares overflowed
         return np.eye(len(order), dtype=np.float32)
     factor /= factor.diagonal().copy()
     return factor

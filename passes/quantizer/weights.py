@@ -65,7 +65,7 @@ class Layer:
     simulation: Simulation
 
     @classmethod
-    def of(cls, op: Operation) -> "Layer | None":
+    def of(cls, op: Operation) -> Layer | None:
         if not isinstance(op, LAYERS) or not (simulation := weight_simulation(op.operands[1])):
             return None
         weight = array_of(simulation.input)

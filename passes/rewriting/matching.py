@@ -12,16 +12,15 @@ import math
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from types import EllipsisType
-from typing import Any, Generic, TypeAlias, TypeVar, cast
+from typing import Any, cast
 
 from xdsl.ir import Operation, SSAValue
 
 from ...dialects import nn
 from ...dialects.tensors import Array
 
-Op = TypeVar("Op", bound=Operation, covariant=True)
-Bindings: TypeAlias = Mapping["Pattern", SSAValue]
-PatternLike: TypeAlias = "Pattern | float"
+type Bindings = Mapping[Pattern, SSAValue]
+type PatternLike = Pattern | float
 """A number stands for `scalar(number)`."""
 
 COMMUTATIVE = (nn.AddOp, nn.MulOp, nn.MaxOp, nn.MinOp, nn.AndOp, nn.OrOp, nn.XorOp, nn.EqualOp, nn.NotEqualOp)
@@ -33,22 +32,22 @@ class Match:
 
     bindings: Bindings
 
-    def __getitem__(self, pattern: "Pattern") -> SSAValue:
+    def __getitem__(self, pattern: Pattern) -> SSAValue:
         return self.bindings[pattern]
 
-    def __contains__(self, pattern: "Pattern") -> bool:
+    def __contains__(self, pattern: Pattern) -> bool:
         return pattern in self.bindings
 
-    def get(self, pattern: "Pattern") -> SSAValue | None:
+    def get(self, pattern: Pattern) -> SSAValue | None:
         return self.bindings.get(pattern)
 
-    def op(self, pattern: "OpPattern[Op]") -> Op:
+    def op[Op: Operation](self, pattern: OpPattern[Op]) -> Op:
         return cast(Op, self[pattern].owner)
 
-    def array(self, pattern: "OpPattern[nn.ConstantOp]") -> Array:
+    def array(self, pattern: OpPattern[nn.ConstantOp]) -> Array:
         return self.op(pattern).array
 
-    def number(self, pattern: "OpPattern[nn.ConstantOp]", default: Any = None) -> Any:
+    def number(self, pattern: OpPattern[nn.ConstantOp], default: Any = None) -> Any:
         """The value of a `scalar`, or `default` if its alternative was not taken."""
         return self.array(pattern).item() if pattern in self else default
 
@@ -64,11 +63,11 @@ class Pattern:
         if isinstance(root, SSAValue) or len(root.results) == 1:
             yield from map(Match, self.bind(SSAValue.get(root), {}))
 
-    def where(self, guard: Callable[[SSAValue], object]) -> "Pattern":
+    def where(self, guard: Callable[[SSAValue], object]) -> Pattern:
         """This pattern, for values that pass `guard`."""
         return _Guarded(self, guard)
 
-    def used_once(self) -> "Pattern":
+    def used_once(self) -> Pattern:
         """This pattern, for values that nothing else reads."""
         return self.where(lambda value: value.has_one_use())
 
@@ -82,25 +81,25 @@ class Pattern:
         """Each way to extend `bound` so that `value` fits."""
         yield bound
 
-    def __or__(self, other: "Pattern") -> "Pattern":
+    def __or__(self, other: Pattern) -> Pattern:
         return _Either(self, other)
 
-    def __add__(self, other: PatternLike) -> "OpPattern[nn.AddOp]":
+    def __add__(self, other: PatternLike) -> OpPattern[nn.AddOp]:
         return is_op(nn.AddOp, self, other)
 
-    def __sub__(self, other: PatternLike) -> "OpPattern[nn.SubOp]":
+    def __sub__(self, other: PatternLike) -> OpPattern[nn.SubOp]:
         return is_op(nn.SubOp, self, other)
 
-    def __rsub__(self, other: float) -> "OpPattern[nn.SubOp]":
+    def __rsub__(self, other: float) -> OpPattern[nn.SubOp]:
         return is_op(nn.SubOp, other, self)
 
-    def __mul__(self, other: PatternLike) -> "OpPattern[nn.MulOp]":
+    def __mul__(self, other: PatternLike) -> OpPattern[nn.MulOp]:
         return is_op(nn.MulOp, self, other)
 
-    def __truediv__(self, other: PatternLike) -> "OpPattern[nn.DivOp]":
+    def __truediv__(self, other: PatternLike) -> OpPattern[nn.DivOp]:
         return is_op(nn.DivOp, self, other)
 
-    def __rtruediv__(self, other: float) -> "OpPattern[nn.DivOp]":
+    def __rtruediv__(self, other: float) -> OpPattern[nn.DivOp]:
         return is_op(nn.DivOp, other, self)
 
     __radd__ = __add__
@@ -108,7 +107,7 @@ class Pattern:
 
 
 @dataclass(eq=False)
-class OpPattern(Pattern, Generic[Op]):
+class OpPattern[Op: Operation](Pattern):
     kind: type[Op]
     operands: Sequence[Pattern]
     allows_more: bool
@@ -171,10 +170,10 @@ def wildcard() -> Pattern:
     return Pattern()
 
 
-def is_op(
+def is_op[Op: Operation](
     kind: type[Op],
     /,
-    *operands: "PatternLike | EllipsisType",
+    *operands: PatternLike | EllipsisType,
     where: Callable[[Op], object] | None = None,
     **parameters: Any,
 ) -> OpPattern[Op]:

@@ -1,7 +1,7 @@
 """Reshapes and transposes, seen as the order in which they read their source's elements."""
 
 from collections.abc import Iterable, Sequence
-from typing import NamedTuple, TypeAlias
+from typing import NamedTuple
 
 from xdsl.ir import SSAValue
 
@@ -10,7 +10,7 @@ from ...dialects.dims import Dim, Shape, product
 from ...dialects.nn import build
 from ...dialects.nn.build import shape_of
 
-View: TypeAlias = nn.ReshapeOp | nn.TransposeOp
+View = nn.ReshapeOp | nn.TransposeOp
 
 LONGEST_CHAIN = 8
 """Chains are shortened from the top down, so one that is longer than this does not compose."""

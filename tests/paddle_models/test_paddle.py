@@ -1,8 +1,6 @@
 import json
 import shutil
 import subprocess
-import sys
-from importlib.util import find_spec
 from pathlib import Path
 
 import numpy as np
@@ -15,15 +13,16 @@ from quantir.dialects.names import input_names
 from quantir.frontends.paddle.files import open_program
 
 TESTS = Path(__file__).parents[1]
+PADDLE_PYTHON = TESTS.parent / ".venv/paddle/bin/python"
 SMALL = TESTS / "data/small_pir"
 FORMATS = ["pir", "protobuf"]
 
 
 def in_paddle(*arguments):
-    if find_spec("paddle") is None:
-        pytest.skip("paddlepaddle is not installed")
+    if not PADDLE_PYTHON.exists():
+        pytest.skip("run `make paddle` to install Paddle")
     done = subprocess.run(
-        [sys.executable, "-m", "support.paddle_oracle", *arguments], cwd=TESTS, capture_output=True, text=True
+        [PADDLE_PYTHON, "-m", "support.paddle_oracle", *arguments], cwd=TESTS, capture_output=True, text=True
     )
     assert done.returncode == 0, done.stderr[-3000:]
 

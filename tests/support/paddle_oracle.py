@@ -1,6 +1,6 @@
 """Real Paddle, as a script: it builds models in both formats, and runs them.
 
-It has a process to itself, since Paddle's libraries clash with those of torch and TVM.
+It runs in the environment that `make paddle` creates, on the newest Python for which Paddle is built.
 """
 
 import json

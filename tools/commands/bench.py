@@ -72,7 +72,7 @@ def command(
     table(rows, indent=0)
 
 
-def _kernel_rows(kernels: "list[Kernel]") -> list[tuple[str, ...]]:
+def _kernel_rows(kernels: list[Kernel]) -> list[tuple[str, ...]]:
     total = sum(kernel.seconds for kernel in kernels)
     rows = [
         (

@@ -67,7 +67,7 @@ def command(
         _print(found)
 
 
-def _print(found: "Comparison") -> None:
+def _print(found: Comparison) -> None:
     layers = [
         (row.name, row.op, row.precision, *map(decibels, (row.own, row.inherited, row.total)), small_share(row.clipped))
         for row in found.layers

@@ -8,7 +8,7 @@ if TYPE_CHECKING:
     from ...api.comparison import Comparison
 
 
-def summary_rows(found: "Comparison", samples: str) -> list[tuple[str, str]]:
+def summary_rows(found: Comparison, samples: str) -> list[tuple[str, str]]:
     """`samples` says what the outputs were measured on."""
     ratio = f", {found.size.float / found.size.quantized:.1f} times smaller" if found.size.quantized else ""
     rows = [
@@ -27,6 +27,6 @@ def summary_rows(found: "Comparison", samples: str) -> list[tuple[str, str]]:
     return rows
 
 
-def blame_rows(found: "Comparison") -> list[tuple[str, ...]]:
+def blame_rows(found: Comparison) -> list[tuple[str, ...]]:
     rows = [(row.name, decibels(row.effect), decibels(row.own), small_share(row.clipped)) for row in found.worst]
     return [("layer", "effect on output", "own error", "clipped"), *rows] if rows else []

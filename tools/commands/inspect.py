@@ -36,7 +36,7 @@ def command(model: options.Model, tensors: bool) -> None:
         say(f"Work: {count(sum(row.macs for row in layers))} multiply-adds, {share(found.work.int8_share)} in int8")
 
 
-def _word_rows(found: "Words") -> list[tuple[str, str]]:
+def _word_rows(found: Words) -> list[tuple[str, str]]:
     name, words, scales, offsets = found
     ranges = f"scales {scales.min():.6g} to {scales.max():.6g}, offsets {offsets.min()} to {offsets.max()}"
     first = zip(words[:_SHOWN_WORDS], scales, offsets, strict=False)

@@ -4,7 +4,7 @@ import functools
 import re
 from collections.abc import Callable
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, NamedTuple, TypeAlias
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import click
 
@@ -14,7 +14,7 @@ from ..shape_option import parse_shapes
 if TYPE_CHECKING:
     from xdsl.dialects.builtin import ModuleOp
 
-Command: TypeAlias = Callable[..., None]
+type Command = Callable[..., None]
 
 # Click's own checks would report a missing file as wrong usage.
 PATH = click.Path(path_type=Path, readable=False)
@@ -25,7 +25,7 @@ class Model(NamedTuple):
     params: Path | None
     shapes: dict[str, tuple[int, ...]] | None
 
-    def load(self) -> "ModuleOp":
+    def load(self) -> ModuleOp:
         from ...api.loading import load
 
         return load(self.path, self.params, self.shapes)

@@ -112,7 +112,7 @@ def _check_usage(
             raise click.BadParameter(f"{value!r} is not one of {', '.join(known)}.", param_hint=option)
 
 
-def _collapse(found: "Comparison") -> QuantirError:
+def _collapse(found: Comparison) -> QuantirError:
     message = f"the SQNR is {decibels(found.sqnr)}, below {LEAST_SQNR} dB, so the model was not written."
     message += " Check that the calibration data is like the real input, or pass --accept-low-sqnr."
     if found.config:

@@ -1,7 +1,5 @@
 """Typed pointers."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass, replace
 from typing import Any
 

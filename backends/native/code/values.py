@@ -1,11 +1,9 @@
 """Scalars and vectors. A scalar, or a Python number, stretches to the vector that it meets."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Iterable, Sequence
 from contextvars import ContextVar
 from functools import cache
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 from numpy.typing import DTypeLike
@@ -133,7 +131,7 @@ class Value:
         return combine(folded, self[self.lanes - 1]) if self.lanes % 2 else folded
 
 
-Index: TypeAlias = Value | int
+type Index = Value | int
 """Indices are int64."""
 
 

@@ -141,7 +141,7 @@ class _Sweeps:
         tops = top.splat(lanes)
         totals = [Cell(constant(0)) for _ in range(2)]
 
-        def add(sums: list["_Sum"], column: Index, place: Index, is_last: bool) -> None:
+        def add(sums: list[_Sum], column: Index, place: Index, is_last: bool) -> None:
             distance = (tops - row.load(column, lanes)).view(UINT8)
             if kernel.digit_bits < 4:
                 distance = minimum(distance, (16 << kernel.digit_bits) - 1)

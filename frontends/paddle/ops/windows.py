@@ -85,7 +85,11 @@ def _resize(follows_scales: bool, call: Call) -> Results:
     sizes, scales = call.dims(2, "size") or call.dims(1, "size"), call.elements(3, "scale") or call.get("scale") or []
     scales = [static(scale, "scale") for scale in (scales if isinstance(scales, list) else [scales])]
     scales = [] if sizes or min(scales, default=0) <= 0 else scales * (rank // len(scales))
-    sizes = sizes or list(map(scaled_size, shape[2:], scales)) or [call.get(f"out_{axis}") for axis in "dhw"[-rank:]]
+    sizes = (
+        sizes
+        or list(map(scaled_size, shape[2:], scales, strict=False))
+        or [call.get(f"out_{axis}") for axis in "dhw"[-rank:]]
+    )
     resized = [*shape[:2], *sizes]
     is_centred = mode == "cubic" or (mode == "linear" and call.get("align_mode", 1) == 0)
     if call.get("align_corners"):

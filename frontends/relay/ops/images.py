@@ -78,7 +78,7 @@ def _scaled(data: Value, layout: str, scales: list[float]) -> list[Dim]:
         ratio = Fraction(scale).limit_denominator(1000)
         return (2 * size * ratio.numerator + ratio.denominator) // (2 * ratio.denominator)
 
-    return list(map(scaled, info(Layout(len(scales), layout).enter(data)).shape[2:], scales))
+    return list(map(scaled, info(Layout(len(scales), layout).enter(data)).shape[2:], scales, strict=False))
 
 
 @converts("nn.upsampling")

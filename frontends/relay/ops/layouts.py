@@ -2,15 +2,12 @@
 
 import re
 from collections.abc import Sequence
-from typing import TypeVar
 
 from ....dialects.base import Operand, as_value
 from ....dialects.nn import build
 from ....dialects.tensors import require
 from ...lowering.unsupported import support
 from ..converters import Ints, Value
-
-T = TypeVar("T")
 
 
 def spatial_axes(rank: int) -> str:
@@ -55,7 +52,7 @@ class Layout:
         return relayout(x, self.plain, self.output)
 
 
-def per_axis(values: Sequence[T], rank: int) -> tuple[T, ...]:
+def per_axis[T](values: Sequence[T], rank: int) -> tuple[T, ...]:
     """One value may stand for all axes."""
     return tuple(values) * rank if len(values) == 1 else tuple(values)
 

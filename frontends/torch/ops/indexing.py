@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from functools import partial
-from typing import TypeAlias
 
 import numpy as np
 from xdsl.ir import SSAValue
@@ -18,7 +17,7 @@ from ...lowering.arithmetic import Term, add, dtype_of, where
 from ...lowering.unsupported import choose, support
 from .operands import Converters, each, typed
 
-Indices: TypeAlias = Sequence[SSAValue | None]
+type Indices = Sequence[SSAValue | None]
 
 
 def _coordinates(x: SSAValue, indices: Indices) -> tuple[list[int], SSAValue, list[int]]:

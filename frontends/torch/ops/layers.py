@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from functools import partial
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 from xdsl.ir import SSAValue
@@ -17,7 +17,7 @@ from ...lowering.arithmetic import add, div, mul
 from ...lowering.unsupported import support
 from .operands import TRAINING, Converters, each, typed
 
-Vector: TypeAlias = SSAValue | None
+type Vector = SSAValue | None
 
 
 def _add_product(

@@ -1,7 +1,7 @@
 """torch's conventions for arguments."""
 
 from collections.abc import Callable, Sequence
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 from xdsl.ir import SSAValue
@@ -13,7 +13,7 @@ from ....dialects.tensors import DType
 from ...lowering.arithmetic import Term
 from ...lowering.sizes import tensor_of
 
-Converters: TypeAlias = dict[str, Callable[..., Operand | Sequence[Operand]]]
+type Converters = dict[str, Callable[..., Operand | Sequence[Operand]]]
 
 TRAINING = "it is in training mode; export the module after calling eval()"
 

@@ -1,7 +1,7 @@
 """Sums, extremes, moments, sorting and softmax."""
 
 from collections.abc import Callable, Sequence
-from typing import Any, TypeAlias
+from typing import Any
 
 from xdsl.ir import SSAValue
 
@@ -17,7 +17,7 @@ from ...lowering.unsupported import support
 from .elementwise import binary
 from .operands import Converters, axes_of, each, typed
 
-Axes: TypeAlias = int | Sequence[int] | None
+type Axes = int | Sequence[int] | None
 
 
 def _reduce(kind: str) -> Callable[..., SSAValue]:

@@ -1,7 +1,7 @@
 """Convolutions, pools and interpolation."""
 
 from collections.abc import Callable, Sequence
-from typing import Any, TypeAlias
+from typing import Any
 
 from xdsl.ir import SSAValue
 
@@ -15,7 +15,7 @@ from ...lowering import windows
 from ...lowering.unsupported import support
 from .operands import Converters, each
 
-Sizes: TypeAlias = Sequence[int]
+type Sizes = Sequence[int]
 
 
 def _spread(values: Sequence[Any], rank: int) -> list[Any]:

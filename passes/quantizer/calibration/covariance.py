@@ -49,7 +49,7 @@ class Covariance:
             rows[:, :1] = self._move_mean(vectors.shape[1], mean)
             self._add_products(rows)
 
-    def merge(self, other: "Covariance") -> None:
+    def merge(self, other: Covariance) -> None:
         self._add_products(self._move_mean(other.count, other.mean))
         self.strips = [mine + theirs for mine, theirs in zip(self.strips, other.strips, strict=True)]
 

@@ -43,7 +43,7 @@ class Histogram:
             merged = self.counts.reshape(-1, 2 ** min(exponent - self.exponent, BINS.bit_length() - 2)).sum(1)
             self.counts, self.exponent = np.pad(merged, (BINS - merged.size) // 2), exponent
 
-    def merge(self, other: "Histogram") -> None:
+    def merge(self, other: Histogram) -> None:
         """This uses `other` up."""
         if other.counts.size:
             self._widen(other.exponent)

@@ -38,7 +38,7 @@ class Calibration:
         self.source = data if saved is None else Statistics.load(saved)
         self._observations: dict[FuncOp, Observations] = {}
 
-    def of(self, function: FuncOp, config: QConfig) -> "Observations":
+    def of(self, function: FuncOp, config: QConfig) -> Observations:
         if function not in self._observations:
             self._observations[function] = Observations(function, self.source, config)
         return self._observations[function]

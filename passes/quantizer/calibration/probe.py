@@ -91,7 +91,7 @@ class _Probe:
         end: Any = probing.body.block.last_op
         observed = [build.move_axis(copies[x], axis, -1) if axis >= 0 else copies[x] for x, axis in self.axes.items()]
         observed = [graph.insert(value, InsertPoint.before(end)) for value in observed]
-        end.operands = [*end.operands, *observed, *(copies[mask] for mask in self.extras)]
+        end.set_operands([*end.operands, *observed, *(copies[mask] for mask in self.extras)])
         for op in tensor_ops(probing):
             if isinstance(op, nn.DivOp) and weight_simulation(op.result):
                 graph.replace(op, float_operand(op.result))

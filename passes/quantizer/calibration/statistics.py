@@ -28,7 +28,7 @@ class Statistics:
     examples: list[tuple[dict[str, Array], list[Array]]] = field(default_factory=list, repr=False)
     """The first few batches, with the float model's outputs. They are the user's data, and are never saved."""
 
-    def merge(self, other: "Statistics") -> "Statistics":
+    def merge(self, other: Statistics) -> Statistics:
         """The statistics of both sets of samples together."""
         if (self.model, self.tensors.keys()) != (other.model, other.tensors.keys()):
             raise QuantirError("these statistics are of different models, so they cannot be merged")
@@ -50,7 +50,7 @@ class Statistics:
             save_file(arrays, scratch, {FORMAT: json.dumps(tree)})
 
     @classmethod
-    def load(cls, path: str | os.PathLike[str]) -> "Statistics":
+    def load(cls, path: str | os.PathLike[str]) -> Statistics:
         from safetensors import SafetensorError, safe_open
 
         try:
@@ -58,7 +58,7 @@ class Statistics:
                 return _decode(json.loads(file.metadata()[FORMAT]), file)
         except OSError as error:
             raise QuantirError(f"cannot read the file: {error.strerror or error}", Place(str(path))) from None
-        except (SafetensorError, KeyError, TypeError, ValueError):
+        except SafetensorError, KeyError, TypeError, ValueError:
             raise QuantirError("this is no whole file of statistics; calibrate again", Place(str(path))) from None
 
 

@@ -27,7 +27,7 @@ class Summary:
     histogram: Histogram | None = None
 
     @classmethod
-    def of(cls, rows: Array, axis: int, samples: int = 1, are_tokens: bool = True) -> "Summary":
+    def of(cls, rows: Array, axis: int, samples: int = 1, are_tokens: bool = True) -> Summary:
         """`rows` is [count, channels]."""
         count, channels = rows.shape
         fold = math.gcd(count, 2 ** (_WIDE // channels).bit_length())
@@ -40,7 +40,7 @@ class Summary:
             power = np.square(some.max(1, initial=0) - some.min(1, initial=0), dtype=float).mean() if are_tokens else 0
         return cls(axis, low, high, total.astype(np.float64), count, samples, float(power) * samples)
 
-    def merge(self, other: "Summary") -> None:
+    def merge(self, other: Summary) -> None:
         self.low, self.high = np.minimum(self.low, other.low), np.maximum(self.high, other.high)
         with np.errstate(all="ignore"):
             self.total = self.total + other.total

@@ -42,7 +42,7 @@ class Attention(Rule):
             return dict.fromkeys(range(3), Format.signed(8, private=True))
         return {}
 
-    def calibrate(self, op: nn.AttentionOp, seen: "Observations", config: QConfig) -> None:
+    def calibrate(self, op: nn.AttentionOp, seen: Observations, config: QConfig) -> None:
         simulations = [simulation_of(operand) for operand in op.operands[:3]]
         if not all(simulations) or any(simulation and simulation.mapping for simulation in simulations):
             return

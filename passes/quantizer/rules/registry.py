@@ -23,7 +23,7 @@ class Rule:
         """Partition: the format that the result is stored in, whatever reads it."""
         return None
 
-    def calibrate(self, op: Any, seen: "Observations", config: QConfig) -> None:
+    def calibrate(self, op: Any, seen: Observations, config: QConfig) -> None:
         """Calibrate: bind the scales of operands whose formats are `private`."""
 
     def realize(self, op: Any, config: QConfig) -> Operand | None:
