@@ -171,5 +171,5 @@ def _resize(op: nn.ResizeOp, x: Array) -> Array:
         if taps := resize_taps(op, axis):
             shape = (-1, *[1] * (x.ndim - 1 - axis))
             mixed = (x.take(index, axis) * weight.reshape(shape) for index, weight in zip(*taps, strict=True))
-            x = x.take(taps[0][0], axis) if op.mode == "nearest" else np.add.reduce(list(mixed))
+            x = x.take(taps[0][0], axis) if op.mode == "nearest" else np.sum(list(mixed), 0)
     return x

@@ -20,11 +20,7 @@ def per_axis(parameter: SSAValue, axis: int, rank: int) -> SSAValue:
     shape = build.shape_of(parameter)
     shape = [] if product(shape) == 1 else [product(shape), *[1] * (rank - 1 - build.positive_axis(axis, rank))]
     array = build.array_of(parameter)
-    return (
-        build.reshape(parameter, shape)
-        if array is None
-        else build.constant(array.reshape(np.array(shape, int).tolist()))
-    )
+    return build.reshape(parameter, shape) if array is None else build.constant(array.reshape(np.array(shape, int)))
 
 
 def centred(x: SSAValue, zero_point: SSAValue | None) -> SSAValue:
