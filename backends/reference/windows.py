@@ -39,7 +39,7 @@ def _correlate(x: Array, weight: Array, window: list[nn.WindowAxis], groups: int
     positions = view.shape[2 : 2 + rank]
     columns = np.moveaxis(view, range(2 + rank, view.ndim), range(2, 2 + rank))
     filters = weight.reshape(groups, len(weight) // groups, -1)
-    columns = columns.reshape(len(x), groups, filters.shape[2], np.prod(positions))
+    columns = columns.reshape(len(x), groups, filters.shape[2], int(np.prod(positions)))
     return matmul(filters, columns).reshape(len(x), len(weight), *positions)
 
 

@@ -37,7 +37,9 @@ def _matmul(op: nn.MatmulOp | quant.QMatmulOp, lhs: SSAValue, rhs: SSAValue, *_:
     if isinstance(op, nn.MatmulOp):
         total = op.rebuilt(lhs, rhs)
     elif info(op.zero_point).shape[-1:] in ((), (1,)):
-        column_sums = reduce(cast(rhs, op.dtype), "sum", [-1 if op.transpose_rhs else -2])
+        axis, weights = -1 if op.transpose_rhs else -2, array_of(rhs)
+        # Folding the cast would write all weights out again, four times as large.
+        column_sums = reduce(cast(rhs, op.dtype), "sum", [axis]) if weights is None else weights.sum(axis, op.dtype)
         added = nn.MulOp(cast(op.zero_point, op.dtype), unsqueeze(column_sums, [-2]))
         total = nn.SubOp(op.rebuilt(lhs, rhs, np.int32(0)), added)
     else:
