@@ -1,17 +1,20 @@
 """Attention as one kernel: a few rows of scores at a time, which never leave the cache."""
 
+import functools
 import math
+import operator
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
 
 from ....dialects import nn, quant
 from .. import functions
-from ..code import Index, Memory, Value, constant, loop, maximum, minimum, select, vectors_of
+from ..code import Index, Memory, Value, concat, constant, loop, maximum, minimum, pieces, select
 from ..elementwise import multiply
 from ..formula import Evaluator, Formula
 from ..group import Group
-from ..isa import FLOAT32, INT32, UINT8
+from ..isa import CACHE_LINE, FLOAT32, INT32, UINT8
 from ..kernel import Call, Frame, Kernel
 from ..operands import Packer
 from ..schedule import Schedule, widths
@@ -19,6 +22,8 @@ from ..staging import copy
 from ..tiles import Tile, choose_dot, convert, shift
 from ..totals import Total
 from ..views import View
+
+VECTORS_AT_ONCE = 4
 
 
 def plan(group: Group, op: nn.AttentionOp | quant.QAttentionOp) -> Call:
@@ -28,7 +33,8 @@ def plan(group: Group, op: nn.AttentionOp | quant.QAttentionOp) -> Call:
     depth, width = query.shape[2] // op.heads, value.shape[2] // op.heads
     is_float = query.dtype == FLOAT32
     dot = choose_dot(group.isa, query.dtype, (-128, 127), FLOAT32 if is_float else INT32, exact=True)
-    tile = Tile.choose(group.isa, dot, rows, math.gcd(width, 64))
+    # Softmax's constants keep their registers, so that LLVM would spill the accumulators of a wider tile.
+    tile = Tile.choose(group.isa, dot, rows, math.gcd(width, 2 * group.isa.lanes(INT32)))
     scores_tile = Tile.choose(group.isa, dot, rows, keys, tile.rows)
     scores = Packer(scores_tile, depth, keys, (1, key.strides[1]), shift(query.dtype, dot.activation))
     values = Packer(tile, keys, width, (value.strides[1], 1), 0 if is_float else shift(UINT8, dot.activation))
@@ -62,6 +68,7 @@ class Attention(Kernel):
             frame.scratch(dot.accumulator, height * row_size),
         )
         weights, factors = frame.scratch(dot.activation, height * row_size), frame.scratch(FLOAT32, height)
+        scaled = frame.scratch(FLOAT32, height * row_size)
         with self.schedule.tasks(frame) as (task, first, stop, _, _):
             batch, head = task // self.heads, task % self.heads
             for name, strides, packer, packed, width in (
@@ -79,6 +86,8 @@ class Attention(Kernel):
                 with loop(height) as row:
                     source = frame["query"].at(batch * self.strides[0][0] + token(row) * self.strides[0][1])
                     copy(source.at(head * scores.depth), queries.at(row * scores.depth), scores.depth)
+                    self._prefetch_next_head(frame, batch, head, token(row))
+                    evaluator.prefetch(batch * self.schedule.rows + token(row), head * values.columns, values.columns)
                 with loop(scores.panels) as panel:
                     rows = [queries.at(row * scores.depth) for row in range(height)]
                     totals = scores.multiply(rows, packed_keys.at(panel * scores.panel_size))
@@ -86,9 +95,10 @@ class Attention(Kernel):
                         products.store(row * row_size + panel * scores.tile.width, totals.row(row))
                 # Two loops, so that one row's maximum is found while the next row is under way.
                 with loop(height) as row:
-                    factors.store(row, self._score(frame, products.at(row * row_size), batch, head, token(row)))
+                    own = (memory.at(row * row_size) for memory in (products, scaled))
+                    factors.store(row, self._score(frame, *own, batch, head, token(row)))
                 with loop(height) as row:
-                    own = products.at(row * row_size).view(FLOAT32)
+                    own = scaled.at(row * row_size)
                     factors.store(row, self._weigh(frame, own, factors.load(row), weights.at(row * row_size)))
                 with loop(values.panels) as panel:
                     rows = [weights.at(row * row_size) for row in range(height)]
@@ -99,20 +109,41 @@ class Attention(Kernel):
                             column = head * values.columns + panel * values.tile.width
                             evaluator.finish(result, batch * self.schedule.rows + token(row), column)
 
+    def _prefetch_next_head(self, frame: Frame, batch: Value, head: Value, token: Value) -> None:
+        """A head takes a short piece of each row, and the CPU does not foresee such strides."""
+        widths = {"query": self.scores.depth, "key": self.scores.depth, "value": self.values.columns}
+        for (name, width), strides in zip(widths.items(), self.strides, strict=False):
+            for column in range(0, width, CACHE_LINE // frame[name].dtype.itemsize):
+                frame[name].prefetch(batch * strides[0] + token * strides[1] + (head + 1) * width + column)
+
+    def _sweep(self) -> Iterator[tuple[Index, int, int]]:
+        """Pieces of a row of scores: the first column, the lanes, and how many of them an earlier piece had.
+
+        Several vectors at once hide the latency of the long formula. The last piece overlaps to be whole vectors.
+        """
+        columns, lanes = self.scores.columns, self._lanes
+        whole = columns - columns % (VECTORS_AT_ONCE * lanes)
+        for column, count in pieces(whole, VECTORS_AT_ONCE * lanes):
+            yield column, count, 0
+        if count := (columns - whole) // lanes * lanes:
+            yield whole, count, 0
+        if columns % lanes:
+            yield columns - lanes, lanes, -columns % lanes
+
     @property
     def _lanes(self) -> int:
-        return 2 * self.scores.tile.lanes
+        return min(self.scores.tile.lanes, 1 << self.scores.columns.bit_length() - 1)
 
-    def _score(self, frame: Frame, products: Memory, batch: Value, head: Value, token: Value) -> Value:
-        """Turn a row of products into scores, in place, and return the greatest."""
+    def _score(self, frame: Frame, products: Memory, scores: Memory, batch: Value, head: Value, token: Value) -> Value:
+        """Turn a row of products into scores, and return the greatest."""
         scale, greatest = frame["scale"].load(head), Total("max", FLOAT32, self._lanes)
-        for column, lanes in vectors_of(self.scores.columns, self._lanes):
-            scores = multiply(products.load(column, lanes).cast(FLOAT32), scale)
+        for column, lanes, _ in self._sweep():
+            score = multiply(products.load(column, lanes).cast(FLOAT32), scale)
             for strides in self.strides[3:]:
                 mask = frame["mask"].at(batch * strides[0] + head * strides[1] + token * strides[2])
-                scores = scores + mask.load(column * strides[3], lanes, strides[3]).cast(FLOAT32)
-            products.view(FLOAT32).store(column, scores)
-            greatest.add(scores)
+                score = score + mask.load(column * strides[3], lanes, strides[3]).cast(FLOAT32)
+            scores.store(column, score)
+            greatest.add(functools.reduce(maximum, score.splat(lanes).split(self._lanes)))
         return greatest.result()
 
     def _weigh(self, frame: Frame, scores: Memory, greatest: Value, weights: Memory) -> Value:
@@ -120,28 +151,26 @@ class Attention(Kernel):
         is_float = weights.dtype == FLOAT32
         total = Total("sum", FLOAT32 if is_float else INT32, self._lanes)
         greatest = maximum(greatest, float(np.finfo(FLOAT32).min))
-        for column, lanes in vectors_of(self.scores.columns, self._lanes):
-            below = scores.load(column, lanes) - greatest
-            weight = functions.exp(below) if is_float else _integer_weight(below)
-            total.add(weight)
+        for column, lanes, repeated in self._sweep():
+            score = scores.load(column, lanes)
+            weight = functions.exp(score - greatest) if is_float else _integer_weight(greatest - score)
+            fresh = concat([constant(0, weight.dtype, repeated), weight[repeated:]]) if repeated else weight
+            total.add(functools.reduce(operator.add, fresh.split(self._lanes)))
             rounded = weight if is_float else (weight + frame["dither"].load(column, lanes)) >> 7
-            weights.store(
-                column,
-                convert(rounded.cast(UINT8), weights.dtype)
-                if weights.dtype.itemsize == 1
-                else rounded.cast(weights.dtype),
-            )
+            if weights.dtype.itemsize == 1:
+                rounded = convert(rounded.cast(UINT8), weights.dtype)
+            weights.store(column, rounded.cast(weights.dtype))
         if is_float:
             return select(total.result().equals(0), 0, 1 / total.result())
         return 128 / maximum(total.result(), 1).cast(FLOAT32)
 
 
-def _integer_weight(below: Value) -> Value:
-    """As `quant.qattention` defines it."""
-    exponent = maximum(multiply(below, math.log2(math.e)), -30)
-    whole = exponent.call("llvm.floor")
+def _integer_weight(gap: Value) -> Value:
+    """As `quant.qattention` defines it, for a score this far below the greatest."""
+    halvings = minimum(multiply(gap, math.log2(math.e)), 30)
+    whole = halvings.call("llvm.ceil")
     first, *others = quant.QAttentionOp.CUBIC
     power = constant(first, FLOAT32)
     for coefficient in others:
-        power = multiply(exponent - whole, power) + coefficient
-    return power.cast(INT32) >> -whole.cast(INT32)
+        power = multiply(whole - halvings, power) + coefficient
+    return power.cast(INT32) >> whole.cast(INT32)
