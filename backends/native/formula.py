@@ -78,6 +78,11 @@ class Evaluator:
 
     def finish(self, accumulator: Value, row: Index, column: Index) -> None:
         """Compute and store all results for the columns that `accumulator` holds."""
+        if accumulator.lanes % 8 == 0 and accumulator.lanes.bit_count() > 1:  # LLVM would narrow it lane by lane
+            half = 1 << accumulator.lanes.bit_length() - 1
+            self.finish(accumulator[:half], row, column)
+            self.finish(accumulator[half:], row, column + half)
+            return
         known = self.scalars | {0: accumulator}
         for store in self.formula.stores:
             self.store(

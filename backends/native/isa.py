@@ -15,7 +15,9 @@ from .code import Value, constant, fma, intrinsic
 from .code.tir import tvm
 
 INT8, UINT8, INT16, INT32, INT64, FLOAT32 = map(np.dtype, ("int8", "uint8", "int16", "int32", "int64", "float32"))
+UINT16, UINT32 = np.dtype("uint16"), np.dtype("uint32")
 CACHE_LINE = 64
+FIRST_OF_PAIR, SECOND_OF_PAIR = 0x00FF, -0x100
 
 
 @dataclass(frozen=True)
@@ -59,8 +61,24 @@ def byte_pairs(activations: Value, weights: Value) -> Value:
     return intrinsic("llvm.x86.avx2.pmadd.ub.sw", INT16, 16, activations, weights)
 
 
+def word_sums(words: Value) -> Value:
+    """Of each two adjacent words, in 32 bits."""
+    return intrinsic("llvm.x86.avx2.pmadd.wd", INT32, 8, words, constant(1, INT16, 16))
+
+
 def _avx2_bytes(total: Value, activations: Value, weights: Value) -> Value:
-    return _avx2_words(total, byte_pairs(activations, weights), constant(1, INT16, 16))
+    return total + word_sums(byte_pairs(activations, weights))
+
+
+def masked(weights: Value, mask: Value | int) -> Value:
+    return (weights.view(INT16) & mask).view(weights.dtype)
+
+
+def single_products(total: Value, activations: Value, weights: Value) -> Value:
+    """AVX2's dot product of bytes at half its speed, which is exact since no single product saturates."""
+    for mask in (FIRST_OF_PAIR, SECOND_OF_PAIR):
+        total = _avx2_bytes(total, activations, masked(weights, mask))
+    return total
 
 
 def plain_dot(dtype: DType) -> Dot:

@@ -15,6 +15,7 @@ from .isa import FLOAT32, INT32, UINT8, host_isa
 from .kernel import Call, Frame, Kernel
 from .lowering import Step
 from .program import Plan, Program
+from .saturation import BLOCK_STEPS, add_block, pinned
 from .threads import available_threads
 from .tiles import Accumulators, Tile, choose_dot
 from .views import aligned_empty
@@ -55,11 +56,19 @@ class _Peak(Kernel):
         rows = [
             frame["zeros"].view(tile.dot.activation).at(row * self.steps * tile.dot.depth) for row in range(tile.rows)
         ]
-        with loop(self.rounds), loop(self.steps) as step:
-            totals.step(rows, step * tile.dot.depth, frame["zeros"].view(tile.dot.weight).at(step * tile.step_size))
-        kept = frame.scratch(tile.dot.accumulator, tile.rows * tile.width)
-        for row in range(tile.rows):
-            kept.store(row * tile.width, totals.row(row))
+        kept, together = (
+            frame.scratch(tile.dot.accumulator, tile.rows * tile.width),
+            BLOCK_STEPS if tile.dot.saturates else 1,
+        )
+        with loop(self.rounds), loop(self.steps // together) as index:
+            own_rows = [row.at(index * (together * tile.dot.depth)) for row in rows]
+            weights = frame["zeros"].view(tile.dot.weight).at(index * (together * tile.step_size))
+            if tile.dot.saturates:
+                add_block(tile, pinned(kept, index), own_rows, weights, together)
+            else:
+                totals.step(own_rows, 0, weights)
+        if not tile.dot.saturates:
+            totals.save(kept)
 
 
 def peak_rate(is_float: bool, threads: int | None = None) -> float:

@@ -70,11 +70,11 @@ class Schedule:
         upcoming = frame["upcoming"].at(frame.thread * frame["upcoming_share"].load())
         return frame["weights"].at(following * panel_size).unless(is_last, upcoming)
 
-    def prefetch(self, tile: Tile, next_panel: Memory, progress: Index) -> None:
+    def prefetch(self, tile: Tile, next_panel: Memory, progress: Index, steps: int = 1) -> None:
         """Load the next panel bit by bit; `progress` counts the steps of all tiles so far in this band."""
         share = ceil_div(tile.step_size * next_panel.dtype.itemsize, self.band // tile.rows)
         if self.prefetches:
-            for line in range(0, share, CACHE_LINE):
+            for line in range(0, share * steps, CACHE_LINE):
                 next_panel.view("uint8").prefetch(progress * share + line)
 
 

@@ -9,9 +9,7 @@ import numpy as np
 
 from ...dialects.tensors import DType
 from .code import Memory, Value, concat, constant, intrinsic, maximum, minimum, select
-from .isa import INT16, INT32, INT64, UINT8, Isa
-
-UINT16, UINT32 = np.dtype("uint16"), np.dtype("uint32")
+from .isa import INT16, INT32, INT64, UINT8, UINT16, UINT32, Isa
 
 
 class Shuffles:

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from itertools import chain
 from typing import Self
 
 import numpy as np
@@ -83,6 +84,14 @@ class Tile:
         """The weights in one step, which are as large as the bias."""
         return self.width * self.dot.depth
 
+    def activations(self, row: Memory, offset: Index) -> Value:
+        """Those of one step, in every lane."""
+        return row.at(offset).view(self.dot.accumulator).load().splat(self.lanes).view(self.dot.activation)
+
+    def weights(self, step: Memory) -> dict[int, Value]:
+        count = self.lanes * self.dot.depth
+        return {vector: step.load(vector * count, count) for vector in range(self.vectors)}
+
 
 class Accumulators:
     def __init__(self, tile: Tile, bias: Memory | None = None) -> None:
@@ -95,20 +104,23 @@ class Accumulators:
 
     def step(self, rows: Sequence[Memory], offset: Index, weights: Memory) -> None:
         """Multiply the `depth` activations at `offset` in each row by one step of a panel."""
-        self.add(rows, offset, self.weights(weights), self.tile.dot.apply)
-
-    def weights(self, step: Memory) -> dict[int, Value]:
-        count = self.tile.lanes * self.tile.dot.depth
-        return {vector: step.load(vector * count, count) for vector in range(self.tile.vectors)}
+        self.add(rows, offset, self.tile.weights(weights), self.tile.dot.apply)
 
     def add(
         self, rows: Sequence[Memory], offset: Index, weights: dict[int, Value], apply: Callable[..., Value]
     ) -> None:
-        dot = self.tile.dot
         for row, cells in zip(rows, self.cells, strict=True):
-            activations = row.at(offset).view(dot.accumulator).load().splat(self.tile.lanes).view(dot.activation)
+            activations = self.tile.activations(row, offset)
             for vector, own in weights.items():
                 cells[vector].value = apply(cells[vector].value, activations, own)
+
+    def save(self, memory: Memory) -> None:
+        for index, cell in enumerate(chain(*self.cells)):
+            memory.store(index * cell.lanes, cell.value)
+
+    def restore(self, memory: Memory) -> None:
+        for index, cell in enumerate(chain(*self.cells)):
+            cell.value = memory.load(index * cell.lanes, cell.lanes)
 
     def row(self, index: int) -> Value:
         return concat([cell.value for cell in self.cells[index]])

@@ -2,7 +2,7 @@
 
 from .flow import Cell, Function, loop, otherwise, pieces, vectors_of, when
 from .memory import Memory
-from .values import Index, Value, concat, constant, fma, interleave, intrinsic, maximum, minimum, select
+from .values import Index, Value, concat, constant, fma, hidden, interleave, intrinsic, maximum, minimum, select
 
 __all__ = [
     "Cell",
@@ -13,6 +13,7 @@ __all__ = [
     "concat",
     "constant",
     "fma",
+    "hidden",
     "interleave",
     "intrinsic",
     "loop",

@@ -94,7 +94,9 @@ def vectors_of(total: int, lanes: int) -> Iterator[tuple[Index, int]]:
 
 
 @contextmanager
-def when(condition: Value) -> Iterator[None]:
+def when(condition: Value, likely: bool = False) -> Iterator[None]:
+    if likely:
+        condition = condition.call("llvm.expect", True)
     with block() as statements:
         yield
     STATEMENTS.get().append(tirx.IfThenElse(condition.expr, sequence(statements), None))

@@ -148,6 +148,11 @@ def constant(number: Any, dtype: DTypeLike = np.int64, lanes: int = 1) -> Value:
     return Value(tirx.IntImm(str(dtype), int(number)), dtype, of=()).splat(lanes)
 
 
+def hidden(number: int) -> Value:
+    """A small constant that LLVM does not know, so that it neither folds it nor unrolls a loop by it."""
+    return constant(number, np.float32).fenced().cast(np.int64)
+
+
 def alike(*operands: Any) -> list[Value]:
     """The operands as values of one type and width."""
     values = [operand for operand in operands if isinstance(operand, Value)]

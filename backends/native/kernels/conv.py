@@ -1,22 +1,25 @@
 """Convolution, read straight from the input with no im2col copy. A linear layer is its 1x1 case."""
 
-import math
-from collections.abc import Iterator, Sequence
-from contextlib import ExitStack, contextmanager
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import partial
+
+import numpy as np
 
 from ....dialects import nn
 from ....dialects.tensors import Array
-from ..code import Index, Memory, Value, constant, loop, minimum, otherwise, when
+from ..code import Index, Memory, Value, constant, loop, minimum, select
 from ..formula import Evaluator, Formula
 from ..group import Group
 from ..kernel import Call, Frame, Kernel, ceil_div, divide
 from ..layers import Layer
 from ..packing import pack
-from ..saturation import Centring, Watch
+from ..saturation import Guard, block_limits, goes_by_blocks
 from ..schedule import Schedule, widths
 from ..staging import Stage
 from ..tiles import Accumulators, Tile, choose_dot
+from ..windows import Window
 
 LEAST_GUARDED_CHANNELS = 16
 """Fewer are likely a picture's, which span their whole range, so that guarding a saturating dot would not pay."""
@@ -30,7 +33,6 @@ def plan(group: Group, layer: Layer) -> Call:
     dot = choose_dot(group.isa, source.dtype, layer.weight_range, layer.accumulator, exact)
     tile = Tile.choose(group.isa, dot, height * width, columns)
     stage = layer.stage(dot.activation)
-    # A run is a stretch of the window that is contiguous in memory: a whole row of it, where it can be.
     by_row = layer.groups == 1 and horizontal.dilation == 1
     length = group_channels * (horizontal.kernel if by_row else 1)
     is_padded = any(axis.before or axis.after for axis in layer.window)
@@ -41,10 +43,13 @@ def plan(group: Group, layer: Layer) -> Call:
     runs = [(vertical.kernel, vertical.dilation * row_stride)]
     if not by_row:
         runs.append((horizontal.kernel, horizontal.dilation * pixel_stride))
-    runs.append((ceil_div(length, dot.depth), dot.depth))
+    window = Window(tuple(runs), length, dot.depth)
 
     packed = pack(tile, layer.weights.reshape(layer.groups, columns, -1, length), layer.initial(dot.activation))
     arguments: dict[str, Array] = {"weights": packed}
+    if dot.saturates and goes_by_blocks(height * width, columns, window.steps):
+        limits = block_limits(packed, window.run_steps)
+        arguments |= {"limits": limits, "usual_limit": np.array(limits.mean(), limits.dtype)}
     if is_staged:
         arguments["border"] = stage.border(source.dtype, layer.zero_point)
 
@@ -57,25 +62,12 @@ def plan(group: Group, layer: Layer) -> Call:
         vertical,
         width,
         (source.strides[0], row_stride * vertical.stride, pixel_stride * horizontal.stride),
-        tuple(runs),
+        window,
         layer.groups,
         group_channels,
-        length,
         group.formula(),
     )
     return group.call(kernel, input=source, **arguments)
-
-
-@contextmanager
-def _nest(runs: Sequence[tuple[int, int]]) -> Iterator[tuple[Index, Index]]:
-    """Nested loops. Gives the number of the innermost step, and its offset."""
-    with ExitStack() as loops:
-        step, offset = 0, 0
-        for count, stride in runs:
-            if count > 1:
-                index = loops.enter_context(loop(count))
-                step, offset = step * count + index, offset + index * stride
-        yield step, offset
 
 
 @dataclass(frozen=True)
@@ -87,54 +79,50 @@ class Conv(Kernel):
     width: int
     strides: tuple[int, int, int]
     """From one image, output row and output pixel to the next, in the activations that are read."""
-    runs: tuple[tuple[int, int], ...]
-    """The count and stride of each loop over the window, outermost first."""
+    window: Window
     groups: int
     group_channels: int
-    run_length: int
     formula: Formula
 
     def emit(self, frame: Frame) -> None:
-        tile, schedule, evaluator = self.tile, self.schedule, Evaluator(self.formula, frame)
+        tile, schedule, window, evaluator = self.tile, self.schedule, self.window, Evaluator(self.formula, frame)
+        panel_size = (1 + window.steps) * tile.step_size
         columns, panels_a_group = self.formula.columns // self.groups, schedule.panels // self.groups
         with schedule.tasks(frame) as (image, first, stop, first_panel, stop_panel):
+            first = minimum(first, stop - tile.rows) if schedule.rows % tile.rows else first
             top, bottom = first // self.width, (stop - 1) // self.width
             input_rows = (bottom - top) * self.vertical.stride + self.vertical.span
             band, guard = self._band(frame, image, top, input_rows), None
+            tiles = partial(self._tiles, first=first, stop=stop)
             if tile.dot.saturates:
-                guard = watch, centring = self._guard(frame, band, first, stop, input_rows)
-                band = centring.activations.unless(~watch.is_crowded, band)
+                across = self.strides[1] // self.vertical.stride // self.group_channels
+                guard = Guard(frame, tile, window, schedule.band, self._most_input_rows * across, self.group_channels)
+                band = guard.look(band, input_rows * across, tiles)
             with loop(first_panel, stop_panel) as panel:
                 group, own_panel = divide(panel, panels_a_group) if self.groups > 1 else (0, panel)
-                stored = bias = frame["weights"].at(panel * ((1 + self._steps) * tile.step_size))
-                following = schedule.next_panel(frame, panel, (1 + self._steps) * tile.step_size, image, first)
-                if guard:
-                    watch, centring = guard
-                    with when(watch.is_crowded):
-                        centring.prepare(stored, _nest(self.runs[:-1]), self.runs[-1][0])
-                    bias = centring.panel.unless(~watch.is_crowded, stored)
-                with self._tiles(band.at(group * self.group_channels), first, stop) as (index, pixels, rows):
+                bias = frame["weights"].at(panel * panel_size)
+                following = schedule.next_panel(frame, panel, panel_size, image, first)
+                bias = guard.prepare(bias) if guard else bias
+                with tiles(band.at(group * self.group_channels)) as (index, pixels, rows):
                     totals, weights = Accumulators(tile, bias), bias.at(tile.step_size)
                     column = group * columns + own_panel * tile.width
                     if schedule.by_panels:  # the kernels around this one likely divide the same tensors by rows
                         for pixel in pixels:
                             evaluator.prefetch(image * schedule.rows + pixel, column, tile.width)
-                    with _nest(self.runs) as (step, offset):
-                        totals.step(rows, offset, weights.at(step * tile.step_size))
-                        schedule.prefetch(tile, following, index * self._steps + step)
+
+                    def prefetch(step: Index, steps: int) -> None:
+                        schedule.prefetch(tile, following, index * window.steps + step, steps)
+
                     if guard:
-                        watch, centring = guard
-                        with when(watch.is_crowded):
-                            centring.add_moved(totals, rows)
-                        with otherwise():
-                            watch.mend(totals, rows, index, weights)
+                        guard.multiply(totals, rows, weights, index, panel, prefetch)
+                    else:
+                        with window.each_run() as (run, offset), loop(window.run_steps) as in_run:
+                            step = run * window.run_steps + in_run
+                            totals.step(rows, offset + in_run * window.depth, weights.at(step * tile.step_size))
+                            prefetch(step, 1)
                     for lanes in widths(constant(own_panel), panels_a_group, tile.width, columns):
                         for row, pixel in enumerate(pixels):
                             evaluator.finish(totals.row(row)[:lanes], image * schedule.rows + pixel, column)
-
-    @property
-    def _steps(self) -> int:
-        return math.prod(count for count, _ in self.runs)
 
     @property
     def _most_input_rows(self) -> int:
@@ -148,21 +136,6 @@ class Conv(Kernel):
         self.stage.emit(frame["input"], frame["border"], staged, image, top * self.vertical.stride, input_rows)
         return staged
 
-    def _guard(
-        self, frame: Frame, band: Memory, first: Value, stop: Value, input_rows: Value
-    ) -> tuple[Watch, Centring]:
-        channels, run_steps = self.group_channels, self.runs[-1][0]
-        across = self.strides[1] // self.vertical.stride // channels
-        watch = Watch(frame, self.tile, self.schedule.band, self._steps)
-        centring = Centring(frame, self.tile, self._most_input_rows * across, channels, self.run_length, self._steps)
-        with self._tiles(band, first, stop) as (index, _, rows), when(~watch.is_crowded):
-            with _nest(self.runs[:-1]) as (run, offset):
-                watch.scan(rows, offset, run * run_steps, run_steps)
-            watch.end_tile(index)
-        with when(watch.is_crowded):
-            centring.centre(band, input_rows * across)
-        return watch, centring
-
     @contextmanager
     def _tiles(
         self, activations: Memory, first: Value, stop: Value
@@ -170,17 +143,19 @@ class Conv(Kernel):
         """A loop over a band's tiles. Gives each one's number, its pixels, and where their windows start."""
         height = self.tile.rows
         with loop((stop - first + (height - 1)) // height) as index:
-            pixels = [first + index * height + row for row in range(height)]
-            # Rows past the end repeat the last one, and store the same result again.
-            whole = self.schedule.rows % height or height
-            pixels[whole:] = [minimum(pixel, stop - 1) for pixel in pixels[whole:]]
-            if self.width % height:
-                offsets = [self._offset(pixel) for pixel in pixels]
-            else:
-                offsets = [self._offset(pixels[0]) + row * self.strides[2] for row in range(height)]
-            top = first // self.width * self.strides[1]
-            yield index, pixels, [activations.at(offset - top) for offset in offsets]
+            # The last tile overlaps the one before it, and stores some results again.
+            start = first + index * height
+            start = minimum(start, stop - height) if self.schedule.rows % height else start
+            row, column = divide(start, self.width)
+            corner = activations.at((row - first // self.width) * self.strides[1] + column * self.strides[2])
+            places = range(height)
+            yield index, [start + place for place in places], [corner.at(self._after(column, p)) for p in places]
 
-    def _offset(self, pixel: Value) -> Index:
-        row, column = divide(pixel, self.width)
-        return row * self.strides[1] + column * self.strides[2]
+    def _after(self, column: Index, pixels: int) -> Index:
+        """From the window of a pixel in this column to that of a later one."""
+        _, row_stride, pixel_stride = self.strides
+        rows, rest = divmod(pixels, self.width)
+        offset, wrap = rows * row_stride + rest * pixel_stride, row_stride - self.width * pixel_stride
+        if not rest or not self.width % self.tile.rows:
+            return offset
+        return select(constant(column) < self.width - rest, offset, offset + wrap)

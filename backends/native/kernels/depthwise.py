@@ -31,7 +31,8 @@ def plan(group: Group, layer: Layer) -> Call:
     isa, source, (vertical, horizontal), (height, width) = group.isa, layer.source, layer.window, layer.output_size
     dot = choose_dot(isa, source.dtype, layer.weight_range, layer.accumulator, exact=True)
     channels, lanes = source.shape[3], isa.lanes(dot.accumulator)
-    vectors = 2 if channels % (2 * lanes) == 0 or channels > 8 * lanes else 1
+    # With few registers, a longer row of pixels saves more than a second vector does: neighbours share their inputs.
+    vectors = 2 if isa.registers > 16 and (channels % (2 * lanes) == 0 or channels > 8 * lanes) else 1
     most = (
         min(isa.registers // 2, MOST_UNROLLED // (horizontal.kernel * ceil_div(vertical.kernel, dot.depth))) // vectors
     )
