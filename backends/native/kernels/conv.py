@@ -23,6 +23,8 @@ from ..windows import Window
 
 LEAST_GUARDED_CHANNELS = 16
 """Fewer are likely a picture's, which span their whole range, so that guarding a saturating dot would not pay."""
+LONG_TILE_STEPS = 128
+"""Such a tile hides the wait for its epilogue's operands, and prefetching them costs it next to nothing."""
 
 
 def plan(group: Group, layer: Layer) -> Call:
@@ -106,7 +108,8 @@ class Conv(Kernel):
                 with tiles(band.at(group * self.group_channels)) as (index, pixels, rows):
                     totals, weights = Accumulators(tile, bias), bias.at(tile.step_size)
                     column = group * columns + own_panel * tile.width
-                    if schedule.by_panels:  # the kernels around this one likely divide the same tensors by rows
+                    # By panels, the other core likely holds these rows, since most kernels divide a tensor by rows.
+                    if schedule.by_panels or window.steps >= LONG_TILE_STEPS:
                         for pixel in pixels:
                             evaluator.prefetch(image * schedule.rows + pixel, column, tile.width)
 
