@@ -56,10 +56,8 @@ class _Peak(Kernel):
         rows = [
             frame["zeros"].view(tile.dot.activation).at(row * self.steps * tile.dot.depth) for row in range(tile.rows)
         ]
-        kept, together = (
-            frame.scratch(tile.dot.accumulator, tile.rows * tile.width),
-            BLOCK_STEPS if tile.dot.saturates else 1,
-        )
+        kept = frame.scratch(tile.dot.accumulator, tile.rows * tile.width)
+        together = BLOCK_STEPS if tile.dot.saturates else 1
         with loop(self.rounds), loop(self.steps // together) as index:
             own_rows = [row.at(index * (together * tile.dot.depth)) for row in rows]
             weights = frame["zeros"].view(tile.dot.weight).at(index * (together * tile.step_size))

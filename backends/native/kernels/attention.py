@@ -95,8 +95,8 @@ class Attention(Kernel):
                         products.store(row * row_size + panel * scores.tile.width, totals.row(row))
                 # Two loops, so that one row's maximum is found while the next row is under way.
                 with loop(height) as row:
-                    own = (memory.at(row * row_size) for memory in (products, scaled))
-                    factors.store(row, self._score(frame, *own, batch, head, token(row)))
+                    source, own = products.at(row * row_size), scaled.at(row * row_size)
+                    factors.store(row, self._score(frame, source, own, batch, head, token(row)))
                 with loop(height) as row:
                     own = scaled.at(row * row_size)
                     factors.store(row, self._weigh(frame, own, factors.load(row), weights.at(row * row_size)))

@@ -80,7 +80,6 @@ class Guard:
         prefetch: Callable[[Index, int], None],
     ) -> None:
         """Tile `index` by a panel. `prefetch` is told the first step and the number of steps that are under way."""
-
         tile, window, centring = self.tile, self.window, self.centring
 
         def by_steps(run: Index, offset: Index, first: Index, count: int, is_centred: bool) -> None:
