@@ -111,7 +111,9 @@ class Isa:
     def target(self) -> Any:
         options = {"kind": "llvm", "mcpu": self.cpu, "opt-level": 2}
         if self.features:
-            options["mattr"] = [f"+{feature}" for feature in self.features]
+            # The few CPUs with AVX2 that lack `prefetchw` take it for a no-op.
+            harmless = ["prfchw"] if "avx2" in self.features else []
+            options["mattr"] = [f"+{feature}" for feature in (*self.features, *harmless)]
         if self.architecture != GENERIC.architecture:
             options["mtriple"] = f"{self.architecture}-linux-gnu"
         return tvm.target.Target(options)
@@ -120,7 +122,7 @@ class Isa:
 def _vnni(name: str, bits: int, registers: int, cpu: str, features: tuple[str, ...]) -> Isa:
     bytes = Dot(UINT8, INT8, INT32, _instruction(f"llvm.x86.avx512.vpdpbusd.{bits}"))
     words = Dot(INT16, INT16, INT32, _instruction(f"llvm.x86.avx512.vpdpwssd.{bits}"))
-    return Isa(name, bits // 8, registers, bytes, words, cpu, (*features, "prfchw"), "x86_64")
+    return Isa(name, bits // 8, registers, bytes, words, cpu, features, "x86_64")
 
 
 _AVX2 = ("avx2", "fma", "f16c", "bmi2")
