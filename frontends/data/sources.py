@@ -73,18 +73,30 @@ def by_name(content: Any, inputs: Mapping[str, Tensor]) -> dict[str, Samples]:
 
 def data_files(path: Path) -> list[Path]:
     """The array and picture files at or under `path`, in the order of their names, with numbers by value."""
-    found, seen = [] if path.is_dir() else [path], set()
-    for folder, folders, names in os.walk(path, onerror=None if found else _refuse, followlinks=True):
+    known = (*stored.SUFFIXES, *pictures.FORMATS)
+    if not path.is_dir():
+        return [path] if path.suffix.lower() in known else []
+    found, seen, root = [], set(), os.path.realpath(path)
+    for folder, folders, names in os.walk(path, onerror=_refuse, followlinks=True):
         seen.add(os.path.realpath(folder))
         visible = (name for name in folders if not name.startswith((".", "__MACOSX")))
-        folders[:] = [name for name in visible if os.path.realpath(Path(folder, name)) not in seen]
-        found += [Path(folder, name) for name in names if not name.startswith(".")]
+        folders[:] = [name for name in visible if _target(Path(folder, name), root) not in seen]
+        files = [Path(folder, name) for name in names if not name.startswith(".")]
+        found += [file for file in files if file.suffix.lower() in known and _target(file, root)]
 
     def order(file: Path) -> list[list[str | int]]:
         return [[int(s) if s.isdecimal() else s for s in re.split(r"(\d+)", part)] for part in file.parts]
 
-    known = (*stored.SUFFIXES, *pictures.FORMATS)
-    return sorted(sorted(file for file in found if file.suffix.lower() in known), key=order)
+    return sorted(sorted(found), key=order)
+
+
+def _target(path: Path, root: str) -> str:
+    """Where `path` leads. A folder from someone else must not bring the user's own files into a model or a report."""
+    if not Path(target := os.path.realpath(path)).is_relative_to(root):
+        raise QuantirError(
+            "this link leads outside the data folder; copy the files in, as `cp -rL` does", Place(str(path))
+        )
+    return target
 
 
 def holds_pictures(path: Path) -> bool:

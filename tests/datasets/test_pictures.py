@@ -46,6 +46,29 @@ def test_every_kind_of_picture_gives_the_same_pixels(tmp_path):
     np.testing.assert_array_equal(found, np.broadcast_to(GREY, (6, 3, 6, 8)))
 
 
+@pytest.mark.parametrize("name", ["photo.png", "more"])
+def test_a_link_out_of_the_folder_is_refused(tmp_path, name):
+    for folder in ("data", "private/more"):
+        (tmp_path / folder).mkdir(parents=True)
+    for file in ("data/a.png", "private/photo.png", "private/more/b.png"):
+        Image.fromarray(RGB).save(tmp_path / file)
+    (tmp_path / "data" / name).symlink_to(tmp_path / "private" / name)
+    with pytest.raises(QuantirError, match=f"{name}: this link leads outside the data folder"):
+        load(tmp_path / "data", 1, 6, 8, 3)
+
+
+def test_links_that_stay_inside_or_that_the_user_names_are_followed(tmp_path):
+    (data := tmp_path / "data").mkdir()
+    Image.fromarray(RGB).save(data / "a.png")
+    (data / "b.png").symlink_to("a.png")
+    (data / "again").symlink_to(".")
+    (data / "README.md").symlink_to(tmp_path / "notes.md")
+    (tmp_path / "latest").symlink_to(data)
+    (tmp_path / "one.png").symlink_to(data / "a.png")
+    assert len(load(tmp_path / "latest", 1, 6, 8, 3)) == 2
+    assert len(load(tmp_path / "one.png", 1, 6, 8, 3)) == 1
+
+
 def test_options(tmp_path):
     Image.fromarray(RGB).save(tmp_path / "a.png")
     folder = ImageFolder(tmp_path, mean=0.5, std=(1, 2, 4), bgr=True, size=(6, 8))
