@@ -167,7 +167,7 @@ def as_value(operand: Operand) -> SSAValue:
     return SSAValue.get(operand)
 
 
-def tensor_op[OpType: "type[TensorOp]"](cls: OpType) -> OpType:
+def tensor_op[OpType: type[TensorOp]](cls: OpType) -> OpType:
     """Define an op in IRDL, with its `params` as properties, and make it known to every parser."""
     # IRDL's own verifier would come first, and its messages do not speak of tensors.
     verify = cast(Callable[[TensorOp], None], cls.verify_)

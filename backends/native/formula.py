@@ -9,8 +9,8 @@ from xdsl.ir import Operation
 from ...dialects import cpu
 from ...dialects.tensors import DType
 from . import elementwise
-from .code import Index, Value, concat, constant, maximum, minimum, select, when
-from .isa import CACHE_LINE, INT64
+from .code import Index, Value, concat, constant, maximum, minimum, select, vectors_of, when
+from .isa import INT64
 from .kernel import Frame
 from .views import Access
 
@@ -78,24 +78,18 @@ class Evaluator:
 
     def finish(self, accumulator: Value, row: Index, column: Index) -> None:
         """Compute and store all results for the columns that `accumulator` holds."""
-        if accumulator.lanes % 8 == 0 and accumulator.lanes.bit_count() > 1:  # LLVM would narrow it lane by lane
-            half = 1 << accumulator.lanes.bit_length() - 1
-            self.finish(accumulator[:half], row, column)
-            self.finish(accumulator[half:], row, column + half)
-            return
-        known = self.scalars | {0: accumulator}
-        for store in self.formula.stores:
-            self.store(
-                store, self.value(store.node, known, row, column, accumulator.lanes), row, column, accumulator.lanes
-            )
+        # LLVM would narrow 24 or 48 lanes one by one.
+        most = accumulator.lanes if accumulator.lanes % 8 else 1 << accumulator.lanes.bit_length() - 1
+        for first, lanes in vectors_of(accumulator.lanes, most):
+            known, own = self.scalars | {0: accumulator[first : first + lanes]}, column + first
+            for store in self.formula.stores:
+                self.store(store, self.value(store.node, known, row, own, lanes), row, own, lanes)
 
     def prefetch(self, row: Index, column: Index, lanes: int) -> None:
         """Ask early for these columns of every operand and result: another core's cache may hold them."""
         for part in (*self.formula.nodes, *self.formula.stores):
             if isinstance(part, Load | Store) and part.access.column == 1 and part.access.varies_by_row:
-                memory = self.frame[part.argument].at(part.access.offset(row, column))
-                for lane in range(0, lanes, CACHE_LINE // memory.dtype.itemsize):
-                    memory.prefetch(lane, to_write=isinstance(part, Store))
+                self.frame[part.argument].prefetch(part.access.offset(row, column), lanes, isinstance(part, Store))
 
     def store(self, store: Store, value: Value, row: Index, column: Index, lanes: int) -> None:
         self.frame[store.argument].store(store.access.offset(row, column), value.splat(lanes), store.access.column)

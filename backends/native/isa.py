@@ -16,7 +16,6 @@ from .code.tir import tvm
 
 INT8, UINT8, INT16, INT32, INT64, FLOAT32 = map(np.dtype, ("int8", "uint8", "int16", "int32", "int64", "float32"))
 UINT16, UINT32 = np.dtype("uint16"), np.dtype("uint32")
-CACHE_LINE = 64
 FIRST_OF_PAIR, SECOND_OF_PAIR = 0x00FF, -0x100
 
 

@@ -57,15 +57,15 @@ class _Peak(Kernel):
             frame["zeros"].view(tile.dot.activation).at(row * self.steps * tile.dot.depth) for row in range(tile.rows)
         ]
         kept = frame.scratch(tile.dot.accumulator, tile.rows * tile.width)
-        together = BLOCK_STEPS if tile.dot.saturates else 1
-        with loop(self.rounds), loop(self.steps // together) as index:
-            own_rows = [row.at(index * (together * tile.dot.depth)) for row in rows]
-            weights = frame["zeros"].view(tile.dot.weight).at(index * (together * tile.step_size))
-            if tile.dot.saturates:
-                add_block(tile, pinned(kept, index), own_rows, weights, together)
-            else:
-                totals.step(own_rows, 0, weights)
-        if not tile.dot.saturates:
+        weights = frame["zeros"].view(tile.dot.weight)
+        if tile.dot.saturates:
+            with loop(self.rounds), loop(self.steps // BLOCK_STEPS) as block:
+                step = block * BLOCK_STEPS
+                own_rows = [row.at(step * tile.dot.depth) for row in rows]
+                add_block(tile, pinned(kept, block), own_rows, weights.at(step * tile.step_size), BLOCK_STEPS)
+        else:
+            with loop(self.rounds), loop(self.steps) as step:
+                totals.step(rows, step * tile.dot.depth, weights.at(step * tile.step_size))
             totals.save(kept)
 
 

@@ -7,7 +7,6 @@ from dataclasses import dataclass
 from typing import Self
 
 from .code import Index, Memory, Value, loop, maximum, minimum, otherwise, select, when
-from .isa import CACHE_LINE
 from .kernel import Frame, ceil_div
 from .tiles import Tile
 
@@ -74,8 +73,7 @@ class Schedule:
         """Load the next panel bit by bit; `progress` counts the steps of all tiles so far in this band."""
         share = ceil_div(tile.step_size * next_panel.dtype.itemsize, self.band // tile.rows)
         if self.prefetches:
-            for line in range(0, share * steps, CACHE_LINE):
-                next_panel.view("uint8").prefetch(progress * share + line)
+            next_panel.view("uint8").prefetch(progress * share, share * steps)
 
 
 def widths(panel: Value, panels: int, width: int, columns: int) -> Iterator[int]:

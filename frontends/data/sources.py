@@ -82,7 +82,9 @@ def data_files(path: Path) -> list[Path]:
         visible = (name for name in folders if not name.startswith((".", "__MACOSX")))
         folders[:] = [name for name in visible if _target(Path(folder, name), root) not in seen]
         files = [Path(folder, name) for name in names if not name.startswith(".")]
-        found += [file for file in files if file.suffix.lower() in known and _target(file, root)]
+        found += [file for file in files if file.suffix.lower() in known]
+    for link in filter(Path.is_symlink, found):
+        _target(link, root)
 
     def order(file: Path) -> list[list[str | int]]:
         return [[int(s) if s.isdecimal() else s for s in re.split(r"(\d+)", part)] for part in file.parts]

@@ -18,6 +18,7 @@ from ...dialects.errors import suggest
 from ...dialects.tensors import ELEMENT_TYPES, DType, require
 from ..lowering.unsupported import Unsupported, choose
 
+# Annotations are compared at run time, where a `type` alias would not equal what it stands for.
 Value = SSAValue
 Values = Sequence[SSAValue]
 Ints = Sequence[int]

@@ -11,6 +11,8 @@ from .flow import effect
 from .tir import tirx, tvm
 from .values import STATEMENTS, Index, Value, concat, constant, select
 
+CACHE_LINE = 64
+
 
 @dataclass(frozen=True)
 class Memory:
@@ -58,9 +60,10 @@ class Memory:
         data = value.cast(np.uint8) if self.dtype.kind == "b" else value.view(np.uint8)
         STATEMENTS.get().append(tirx.BufferStore(self.buffer, data.expr, [self._bytes(index, data.lanes)]))
 
-    def prefetch(self, index: Index, to_write: bool = False) -> None:
-        """Start loading into the second-level cache, or taking the line from other cores. Any address is safe."""
-        effect("llvm.prefetch", pointer(self.address + self._byte(index)), int(to_write), 2, 1)
+    def prefetch(self, index: Index, count: int = 1, to_write: bool = False) -> None:
+        """Start loading into the second-level cache, or taking the lines from other cores. Any address is safe."""
+        for line in range(0, count, CACHE_LINE // self.dtype.itemsize):
+            effect("llvm.prefetch", pointer(self.address + self._byte(index + line)), int(to_write), 2, 1)
 
     def _byte(self, index: Index) -> Index:
         scaled = index * self.dtype.itemsize if self.dtype.itemsize > 1 else index

@@ -14,7 +14,7 @@ from ..code import Index, Memory, Value, concat, constant, loop, maximum, minimu
 from ..elementwise import multiply
 from ..formula import Evaluator, Formula
 from ..group import Group
-from ..isa import CACHE_LINE, FLOAT32, INT32, UINT8
+from ..isa import FLOAT32, INT32, UINT8
 from ..kernel import Call, Frame, Kernel
 from ..operands import Packer
 from ..schedule import Schedule, widths
@@ -111,10 +111,9 @@ class Attention(Kernel):
 
     def _prefetch_next_head(self, frame: Frame, batch: Value, head: Value, token: Value) -> None:
         """A head takes a short piece of each row, and the CPU does not foresee such strides."""
-        widths = {"query": self.scores.depth, "key": self.scores.depth, "value": self.values.columns}
-        for (name, width), strides in zip(widths.items(), self.strides, strict=False):
-            for column in range(0, width, CACHE_LINE // frame[name].dtype.itemsize):
-                frame[name].prefetch(batch * strides[0] + token * strides[1] + (head + 1) * width + column)
+        sizes = {"query": self.scores.depth, "key": self.scores.depth, "value": self.values.columns}
+        for (name, width), strides in zip(sizes.items(), self.strides[:3], strict=True):
+            frame[name].prefetch(batch * strides[0] + token * strides[1] + (head + 1) * width, width)
 
     def _sweep(self) -> Iterator[tuple[Index, int, int]]:
         """Pieces of a row of scores: the first column, the lanes, and how many of them an earlier piece had.
@@ -122,11 +121,8 @@ class Attention(Kernel):
         Several vectors at once hide the latency of the long formula. The last piece overlaps to be whole vectors.
         """
         columns, lanes = self.scores.columns, self._lanes
-        whole = columns - columns % (VECTORS_AT_ONCE * lanes)
-        for column, count in pieces(whole, VECTORS_AT_ONCE * lanes):
+        for column, count in pieces(columns - columns % lanes, VECTORS_AT_ONCE * lanes):
             yield column, count, 0
-        if count := (columns - whole) // lanes * lanes:
-            yield whole, count, 0
         if columns % lanes:
             yield columns - lanes, lanes, -columns % lanes
 

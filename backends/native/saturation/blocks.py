@@ -16,6 +16,7 @@ from ..code import Index, Memory, Value, hidden, maximum, minimum, vectors_of
 from ..isa import FLOAT32, INT16, INT32, UINT16, byte_pairs, word_sums
 from ..kernel import ceil_div
 from ..tiles import Accumulators, Tile
+from ..windows import Window
 
 BLOCK_STEPS = 4
 """With more, too many blocks of real layers would be past their limits."""
@@ -25,13 +26,14 @@ LARGEST_LIMIT = 2**16 - 2
 WEIGHTS_AT_ONCE = 2**19
 
 
-def block_number(step: Index) -> Index:
+def block_number(window: Window, run: Index, step: Index) -> Index:
     """Of the block that starts at this step of a run. What whole blocks leave over goes in blocks of 2 and 1."""
-    return (step + (BLOCK_STEPS - 1)) >> BLOCK_STEPS.bit_length() - 1
+    in_run = (step + (BLOCK_STEPS - 1)) >> BLOCK_STEPS.bit_length() - 1
+    return run * (block_count(window) // window.runs) + in_run
 
 
-def block_count(run_steps: int) -> int:
-    return run_steps // BLOCK_STEPS + (run_steps % BLOCK_STEPS).bit_count()
+def block_count(window: Window) -> int:
+    return window.runs * (window.run_steps // BLOCK_STEPS + (window.run_steps % BLOCK_STEPS).bit_count())
 
 
 def block_limits(packed: Array, run_steps: int) -> Array:
@@ -55,7 +57,7 @@ def _longest(panels: Array, run_steps: int) -> Array:
 
 
 def block_sizes(rows: Sequence[Memory], steps: int, centres: Memory | None) -> Iterator[tuple[Index, Value]]:
-    """The number and size of each block in one run, about `centres` or else about zero."""
+    """The first step and the size of each block in one run, about `centres` or else about zero."""
 
     def size(row: Memory, first: Index, count: int) -> Value:
         values = row.load(4 * first, 4 * count)
@@ -72,7 +74,7 @@ def block_sizes(rows: Sequence[Memory], steps: int, centres: Memory | None) -> I
         sizes = functools.reduce(maximum, (size(row, first, count) for row in rows))
         sizes = maximum(sizes, sizes.shuffle(lane ^ 1 for lane in range(sizes.lanes)))
         for step in range(0, count, BLOCK_STEPS):
-            yield block_number(first + step), sizes[2 * step]
+            yield first + step, sizes[2 * step]
 
 
 def pinned(totals: Memory, counter: Index) -> Memory:

@@ -54,7 +54,7 @@ class Centring:
         self.ranges, self.centres, self.half_centres = (frame.scratch(UINT8, window.run_length) for _ in range(3))
         self.panel = frame.scratch(tile.dot.weight, (1 + window.steps) * tile.step_size)
         self.half_biases = [Cell(constant(0, INT32, tile.lanes)) for _ in range(tile.vectors)]
-        self._initial = frame.scratch(INT16, window.runs * block_count(window.run_steps) * 2 * tile.width)
+        self._initial = frame.scratch(INT16, block_count(window) * 2 * tile.width)
         self.moved = frame.scratch(tile.dot.weight, window.steps * tile.step_size)
         self.offsets = frame.scratch(np.int64, window.steps * tile.vectors)
         self.counts = [Cell(constant(0)) for _ in range(tile.vectors)]
@@ -106,7 +106,7 @@ class Centring:
                         kept = self._move(panel, run, offset, step)
                         initial.value = initial.value - self._centre_pairs(step, kept)
                 if self.by_blocks:
-                    self.initial(run * block_count(window.run_steps) + block_number(first)).store(0, initial.value)
+                    self.initial(block_number(window, run, first)).store(0, initial.value)
         bias = panel.view(INT32).load(0, tile.width)
         self.panel.view(INT32).store(0, bias + concat([half.value for half in self.half_biases]) * 2)
 

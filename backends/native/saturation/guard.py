@@ -32,8 +32,7 @@ class Guard:
 
     def __init__(self, frame: Frame, tile: Tile, window: Window, band: int, pixels: int, channels: int) -> None:
         self.frame, self.tile, self.window, self.by_blocks = frame, tile, window, "limits" in frame.arguments
-        self.run_blocks = block_count(window.run_steps)
-        self.blocks = window.runs * self.run_blocks
+        self.blocks = block_count(window)
         self.tolerated = math.ceil(band // tile.rows * self.blocks * (TOLERATED_SHARE + TOLERATED_ROWS / band))
         self.sizes = frame.scratch(UINT16, band // tile.rows * self.blocks)
         self.totals = frame.scratch(INT32, tile.rows * tile.width)
@@ -59,8 +58,8 @@ class Guard:
     def _measure(self, index: Value, rows: Sequence[Memory], centres: Memory | None) -> None:
         usual_limit = self.frame["usual_limit"].load()
         with self.window.each_run() as (run, offset):
-            for number, size in block_sizes([row.at(offset) for row in rows], self.window.run_steps, centres):
-                self.sizes.store(index * self.blocks + run * self.run_blocks + number, size)
+            for step, size in block_sizes([row.at(offset) for row in rows], self.window.run_steps, centres):
+                self.sizes.store(index * self.blocks + block_number(self.window, run, step), size)
                 if not centres:
                     self.too_large.value = self.too_large.value + (size > usual_limit).cast(INT64)
 
@@ -96,7 +95,7 @@ class Guard:
         def by_blocks(is_centred: bool) -> None:
             with window.each_run() as (run, offset):
                 for first, count in vectors_of(window.run_steps, BLOCK_STEPS):
-                    number, step = run * self.run_blocks + block_number(first), run * window.run_steps + first
+                    number, step = block_number(window, run, first), run * window.run_steps + first
                     kept = pinned(self.totals, number)
                     limit = self.frame["limits"].load(panel * self.blocks + number)
                     prefetch(step, count)
